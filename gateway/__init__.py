@@ -1,0 +1,1 @@
+"""lorafix: positions from LoRa signal strength. docs/architecture.md maps the packages."""

@@ -1,0 +1,5 @@
+"""`python -m gateway` is the `lorafix` command."""
+
+from gateway.cli import main
+
+main()

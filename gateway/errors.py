@@ -1,0 +1,5 @@
+"""Errors that the operator must act on."""
+
+
+class InputError(Exception):
+    """A mistake in the user's files, options or settings. The message names the place and the fix."""

@@ -1,0 +1,12 @@
+"""The limits that docs/limits.md states. Each is well above real use."""
+
+MAX_NODES = 5_000
+MAX_LINKS = 500_000  # directed pairs
+MAX_ID_CHARS = 64
+MAX_LINE_BYTES = 1_024  # from a serial port
+MAX_MESSAGE_BYTES = 4_096  # from the broker
+MAX_CONFIG_BYTES = 1 << 20
+MAX_TABLE_BYTES = 512 << 20  # a links or anchors file
+MAX_WEB_CLIENTS = 32  # live maps open at once
+MAX_COORDINATE_M = 1e8
+RSSI_RANGE_DBM = (-200.0, 30.0)

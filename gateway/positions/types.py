@@ -1,0 +1,86 @@
+"""What goes into a solve and what comes out. Metres, dBm and dB throughout."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Literal
+
+from gateway.arrays import Flags, Floats, Indices
+
+REFERENCE_POWER_DBM = 14.0  # readings with a known transmit power are restated as if sent at this one
+
+Status = Literal["anchor", "located", "ambiguous", "unlocated"]
+Method = Literal["auto", "paper", "trilateration"]
+Optimizer = Literal["adam", "gd", "nag", "adagrad", "rmsprop", "adadelta"]
+
+
+@dataclass(frozen=True)
+class Links:
+    """The sparse distance matrix, in dB: one entry for each directed pair that was heard.
+
+    A pair with no entry counts as below the floor only if one end `transmits` and the other `listens`.
+    """
+
+    nodes: tuple[str, ...]
+    tx: Indices
+    rx: Indices
+    rssi_dbm: Floats  # a robust average, with transmit power taken out
+    count: Floats  # readings behind each average
+    spread_db: Floats  # their standard deviation; 0 for a single reading
+    transmits: Flags  # per node
+    listens: Flags  # per node
+    power_db: Floats  # per node: its highest transmit power above the reference; 0 if unknown
+
+
+@dataclass(frozen=True)
+class Site:
+    anchors: Mapping[str, tuple[float, float]]
+    heights: Mapping[str, float] = field(default_factory=dict)  # of anchors and other nodes, where known
+    outline: tuple[tuple[float, float], ...] | None = None
+
+
+@dataclass(frozen=True)
+class Options:
+    method: Method = "auto"
+    optimizer: Optimizer = "adam"
+    rssi_at_1m: float | None = None  # held fixed when given
+    exponent: float | None = None
+
+
+@dataclass(frozen=True)
+class Model:
+    rssi_at_1m: float
+    exponent: float
+    sigma: float
+
+
+@dataclass(frozen=True)
+class Notice:
+    """A warning for the user. `code` and `node` stay the same for as long as the cause does."""
+
+    code: str
+    message: str
+    node: str | None = None
+
+
+@dataclass(frozen=True)
+class Calibration:
+    """What a restart should remember."""
+
+    model: Model
+    gains_db: Mapping[str, float]
+    positions: Mapping[str, tuple[float, float]]
+
+
+@dataclass(frozen=True)
+class Solution:
+    """A row for every node of the links and every anchor."""
+
+    nodes: tuple[str, ...]
+    xy: Floats  # (n, 2); NaN where unlocated
+    radius95: Floats  # NaN where unlocated, 0 for anchors
+    status: tuple[Status, ...]
+    gains_db: Floats
+    model: Model | None  # None when no link says anything about it
+    reasons: Mapping[str, str]  # why a node is unlocated, ambiguous or very uncertain
+    warnings: tuple[Notice, ...]
+    solve_ms: float

@@ -1,0 +1,1 @@
+"""The first stage: devices and stand-ins that deliver packets or readings."""

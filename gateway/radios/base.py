@@ -1,0 +1,51 @@
+"""What every radio hands on, and the shape that every radio has."""
+
+from dataclasses import dataclass
+from typing import NamedTuple, Protocol
+
+
+class Packet(NamedTuple):
+    """Bytes from the air, not yet authenticated."""
+
+    payload: bytes
+    receiver: str  # the node id of the radio that heard it
+    rssi_dbm: float  # the signal alone, without noise, whatever the device reports
+    snr_db: float | None
+
+
+class Reading(NamedTuple):
+    """One measurement of one link, from a source that carries no beacons."""
+
+    tx: str
+    rx: str
+    rssi_dbm: float
+    snr_db: float | None = None
+    tx_power_dbm: float | None = None
+    channel: int = 0
+
+
+class Sink(Protocol):
+    """Called on the event loop. No call blocks or raises."""
+
+    def packet(self, packet: Packet) -> None: ...
+
+    def reading(self, reading: Reading) -> None: ...
+
+    def rejected(self, reason: str) -> None:
+        """Count one piece of bad input. `reason` is a snake_case word from a fixed set."""
+
+
+@dataclass
+class RadioStatus:
+    kind: str
+    source: str  # a port, file or topic
+    connected: bool = False
+    problem: str | None = None  # why it is not connected, and what to do
+    reconnects: int = 0
+
+
+class Radio(Protocol):
+    status: RadioStatus
+
+    async def run(self, sink: Sink) -> None:
+        """Deliver until cancelled. A fault is noted in `status`, logged once and retried."""

@@ -1,0 +1,35 @@
+"""What all tables of the config share."""
+
+from pathlib import Path
+from typing import Annotated
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationInfo
+
+from gateway.limits import MAX_COORDINATE_M, MAX_ID_CHARS
+
+
+class Table(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, hide_input_in_errors=True)
+
+
+def _id_text(value: object) -> object:
+    return str(value) if type(value) is int else value
+
+
+def _printable(text: str) -> str:
+    if not text.isprintable() or text != text.strip():
+        raise ValueError("remove the control characters, and the spaces at either end")
+    return text
+
+
+def _beside_config(path: Path, info: ValidationInfo) -> Path:
+    folder: Path = (info.context or {}).get("folder", Path())
+    return folder / path
+
+
+Id = Annotated[
+    str, Field(min_length=1, max_length=MAX_ID_CHARS), BeforeValidator(_id_text), AfterValidator(_printable)
+]
+Metres = Annotated[float, Field(ge=-MAX_COORDINATE_M, le=MAX_COORDINATE_M)]
+Point = tuple[Metres, Metres]
+ConfigPath = Annotated[Path, AfterValidator(_beside_config)]  # relative to the config file's folder
