@@ -10,3 +10,6 @@ MAX_TABLE_BYTES = 512 << 20  # a links or anchors file
 MAX_WEB_CLIENTS = 32  # live maps open at once
 MAX_COORDINATE_M = 1e8
 RSSI_RANGE_DBM = (-200.0, 30.0)
+MAX_RADIOS = 16
+MAX_ZONES = 500
+MAX_CORNERS = 500  # of one polygon

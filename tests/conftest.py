@@ -6,6 +6,8 @@ os.environ["OPENBLAS_NUM_THREADS"] = "1"
 
 import pytest
 
+from tests.support.broker import Mosquitto
+
 
 @pytest.fixture(autouse=True)
 def isolated_environment(tmp_path, monkeypatch):
@@ -14,6 +16,18 @@ def isolated_environment(tmp_path, monkeypatch):
         if name.startswith("LORAFIX_") or name in ("NOTIFY_SOCKET", "WATCHDOG_USEC", "CREDENTIALS_DIRECTORY"):
             monkeypatch.delenv(name)
     monkeypatch.setenv("STATE_DIRECTORY", str(tmp_path / "state"))
+
+
+@pytest.fixture
+def stopped_broker(tmp_path):
+    broker = Mosquitto(tmp_path)
+    yield broker
+    broker.close()
+
+
+@pytest.fixture
+def broker(stopped_broker):
+    return stopped_broker.start()
 
 
 @pytest.hookimpl(wrapper=True)

@@ -1,11 +1,14 @@
 """What all tables of the config share."""
 
+from contextvars import ContextVar
 from pathlib import Path
 from typing import Annotated
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationInfo
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
 
 from gateway.limits import MAX_COORDINATE_M, MAX_ID_CHARS
+
+config_folder: ContextVar[Path] = ContextVar("config_folder")  # set while a file is validated
 
 
 class Table(BaseModel):
@@ -22,9 +25,8 @@ def _printable(text: str) -> str:
     return text
 
 
-def _beside_config(path: Path, info: ValidationInfo) -> Path:
-    folder: Path = (info.context or {}).get("folder", Path())
-    return folder / path
+def _beside_config(path: Path) -> Path:
+    return config_folder.get(Path()) / path
 
 
 Id = Annotated[
