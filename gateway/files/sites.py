@@ -1,0 +1,82 @@
+"""The anchors file and the outline file."""
+
+import math
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+
+from gateway.arrays import Floats
+from gateway.errors import InputError
+from gateway.files.cells import Labels, check_decimal_marks, numbers
+from gateway.files.table import Block, read_blocks
+from gateway.files.text import quoted
+from gateway.geometry import area
+from gateway.limits import MAX_COORDINATE_M, MAX_NODES
+from gateway.positions.types import Site
+
+MAX_CORNERS = 1_000
+
+
+def _coordinates(block: Block, *, needed: bool) -> Floats:
+    """(rows, 3), with NaN for a blank cell or an absent z."""
+    given = [axis for axis in "xyz" if axis in block.columns]
+    check_decimal_marks(block, given)
+    points = np.full((len(block.lines), 3), np.nan)
+    for k, axis in enumerate(given):
+        points[:, k] = numbers(block, axis, (-MAX_COORDINATE_M, MAX_COORDINATE_M), "metres", needed=needed)
+    return points
+
+
+def _blocks(path: Path, required: tuple[str, ...], optional: tuple[str, ...], most: int) -> Iterator[Block]:
+    rows = 0
+    for block in read_blocks(path, required, optional):
+        if (rows := rows + len(block.lines)) > most:
+            raise InputError(f"{path}: more than the limit of {most:,} rows; remove some")
+        yield block
+
+
+def read_anchors(path: Path) -> Site:
+    """A row with x and y is an anchor. One with z alone gives the height of a node to be located."""
+    column = Labels("node", MAX_NODES)
+    blocks = [(b, column.codes(b)) for b in _blocks(path, ("node", "x", "y"), ("z",), MAX_NODES)]
+    labels = column.labels()
+    first_seen: dict[str, tuple[int, Floats]] = {}
+    for block, codes in blocks:
+        for row, point in enumerate(_coordinates(block, needed=False)):
+            node = labels[codes[row]]
+            if math.isnan(point[0]) != math.isnan(point[1]):
+                raise block.error(row, f"node {quoted(node)} has only one of x and y; give both or neither")
+            line, earlier = first_seen.setdefault(node, (block.lines[row], point))
+            if not np.array_equal(point, earlier, equal_nan=True):
+                raise block.error(row, f"node {quoted(node)} has another position on line {line}; keep one")
+    points = {node: point.tolist() for node, (_, point) in first_seen.items()}
+    return Site(
+        anchors={node: (x, y) for node, (x, y, _) in points.items() if not math.isnan(x)},
+        heights={node: z for node, (_, _, z) in points.items() if not math.isnan(z)},
+    )
+
+
+def read_outline(path: Path) -> tuple[tuple[float, float], ...]:
+    """The corners of a polygon, in order round it. The first may be repeated at the end."""
+    blocks = list(_blocks(path, ("x", "y"), (), MAX_CORNERS))
+    corners = np.concatenate([_coordinates(block, needed=True)[:, :2] for block in blocks])
+    distinct = (corners != np.roll(corners, -1, axis=0)).any(axis=1)
+    corners, lines = corners[distinct], np.concatenate([block.lines for block in blocks])[distinct]
+    if len(crossings := _crossings(corners)):
+        first, second = lines[crossings[0]]
+        raise InputError(
+            f"{path}: the sides that start on lines {first} and {second} cross; "
+            "list the corners in order round the site"
+        )
+    if len(corners) < 3 or area(corners) <= 1e-9 * np.ptp(corners, axis=0).max() ** 2:
+        raise InputError(f"{path}: the outline encloses no area; give at least three corners, not in a line")
+    return tuple((x, y) for x, y in corners.tolist())
+
+
+def _crossings(corners: Floats) -> np.ndarray:
+    """Pairs of sides that each have their ends on opposite sides of the other."""
+    side, reach = np.roll(corners, -1, axis=0) - corners, corners - corners[:, None]
+    turn = side[:, :1] * reach[..., 1] - side[:, 1:] * reach[..., 0]
+    straddles = turn * np.roll(turn, -1, axis=1) < 0
+    return np.argwhere(straddles & straddles.T)
