@@ -84,3 +84,14 @@ class Solution:
     reasons: Mapping[str, str]  # why a node is unlocated, ambiguous or very uncertain
     warnings: tuple[Notice, ...]
     solve_ms: float
+
+    def calibration(self) -> Calibration:
+        """Raises ValueError if there is no model yet."""
+        if self.model is None:
+            raise ValueError("a solution without a model has no calibration")
+        placed = [k for k, status in enumerate(self.status) if status != "unlocated"]
+        return Calibration(
+            self.model,
+            {self.nodes[k]: float(self.gains_db[k]) for k in placed},
+            {self.nodes[k]: (float(self.xy[k, 0]), float(self.xy[k, 1])) for k in placed},
+        )

@@ -1,0 +1,63 @@
+"""L-BFGS on the free energy, preconditioned by the Gauss-Newton matrix."""
+
+import numpy as np
+
+from gateway.arrays import Floats
+from gateway.positions.curvature import Curvature
+from gateway.positions.energy import LOG_SHADOWING, LOG_VARIANCE, SLOPE, Point, Problem, evaluate, split
+
+SUFFICIENT = 1e-4  # the share of the promised decrease that a step must deliver
+BACKTRACKS = 8
+
+
+def descend(problem: Problem, point: Point, rounds: int, tolerance: float) -> tuple[Point, Curvature]:
+    """Stop once a step promises less energy than `tolerance`. Each round starts with a fresh matrix."""
+    for r in range(rounds):
+        curvature = Curvature(problem, point)
+        history: list[tuple[Floats, Floats, float]] = []
+        for _ in range(6 if r == 0 else 12):
+            direction = _direction(curvature, history, point.gradient)
+            promised = float(direction @ point.gradient)
+            if promised < tolerance:
+                return point, curvature
+            found = _search(problem, point, direction, promised)
+            if found is None:
+                if not history:
+                    return point, curvature
+                break
+            moved, change = found.state - point.state, found.gradient - point.gradient
+            if (bend := float(moved @ change)) > 0:
+                history.append((moved, change, 1 / bend))
+            point = found
+    return point, curvature
+
+
+def _direction(curvature: Curvature, history: list[tuple[Floats, Floats, float]], gradient: Floats) -> Floats:
+    """The two-loop recursion."""
+    shares = []
+    for moved, change, scale in reversed(history):
+        shares.append(scale * float(moved @ gradient))
+        gradient = gradient - shares[-1] * change
+    direction = curvature.solve(gradient)
+    for (moved, change, scale), share in zip(history, reversed(shares), strict=True):
+        direction += (share - scale * float(change @ direction)) * moved
+    return direction
+
+
+def _search(problem: Problem, point: Point, direction: Floats, promised: float) -> Point | None:
+    """Backtrack from the longest step that changes no logarithm, nor the slope, out of recognition."""
+    nodes, shared = split(direction)
+    longest = max(
+        float(np.abs(nodes[LOG_VARIANCE]).max()) / 3,
+        float(np.abs(shared[LOG_SHADOWING:]).max()) / 1.5,
+        abs(shared[SLOPE]) / (0.4 * split(point.state)[1][SLOPE]),
+    )
+    length = 1 / max(longest, 1.0)
+    for _ in range(BACKTRACKS):
+        trial = evaluate(problem, point.state - length * direction)
+        gained = point.energy - trial.energy
+        if gained >= SUFFICIENT * length * promised:
+            return trial
+        # The minimum of the parabola through both energies and the first slope.
+        length *= max(0.1, 0.5 * length * promised / (length * promised - gained))
+    return None

@@ -1,0 +1,182 @@
+"""The evidence for a solve: one measurement for each heard pair, in an order that names cannot change."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from gateway.arrays import Flags, Floats, Indices
+from gateway.positions.graph import components
+from gateway.positions.types import Links, Site
+
+USUAL_FADING_DB = 2.0  # assumed when no link was heard twice
+FLOOR_QUANTILE = 0.003  # a few stray readings must not set the floor
+PILE_DB = 1.0  # links this near the strongest one are saturated, if they are
+PILE_LINKS = 4  # at least this many
+PILE_RATIO = 3.0  # and this much denser than the links in the next
+BELOW_PILE_DB = 4.0
+ASYMMETRY_SWEEPS = 4
+
+
+@dataclass(frozen=True)
+class Network:
+    """The nodes that some chain of links joins to an anchor, and the pairs heard among them."""
+
+    names: tuple[str, ...]
+    anchored: Flags
+    origin: Floats  # (2,): subtracted from every coordinate
+    anchors_xy: Floats  # (2, n); meaningful where `anchored`
+    landmarks: Floats  # (2, k): every anchor of the site, heard or not
+    heights: Floats  # NaN where unknown
+    component: Indices
+    transmits: Flags
+    listens: Flags
+    power_db: Floats
+    a: Indices  # a < b
+    b: Indices
+    rssi_dbm: Floats
+    fading_db2: Floats  # the variance that fading leaves in `rssi_dbm`
+    saturated: Indices  # pairs whose true level may be higher than they read
+    floor_dbm: float
+
+    @property
+    def size(self) -> int:
+        return len(self.names)
+
+    def degree(self) -> Indices:
+        return np.bincount(self.a, minlength=self.size) + np.bincount(self.b, minlength=self.size)
+
+    def pair_power_db(self, a: Indices, b: Indices) -> Floats:
+        return _pair_power_db(self.power_db, self.transmits, a, b)
+
+
+def _pair_power_db(power_db: Floats, transmits: Flags, a: Indices, b: Indices) -> Floats:
+    """How far above the reference the louder end of each pair transmits."""
+    power_db = np.where(transmits, power_db, power_db.min())
+    return np.maximum(power_db[a], power_db[b])
+
+
+def build(links: Links, site: Site) -> Network | None:
+    """None if no link touches an anchor."""
+    total = len(links.nodes)
+    xy = np.array([site.anchors.get(node, (np.nan, np.nan)) for node in links.nodes], float).reshape(-1, 2).T
+    anchored = ~np.isnan(xy[0])
+    component = components(total, links.tx, links.rx)
+    joined = np.bincount(component, anchored, total)[component] > 0
+    kept = np.flatnonzero(joined[links.tx])
+    if not len(kept):
+        return None
+
+    # Sums of whole numbers do not depend on the order of their terms, so neither does this ranking.
+    loudness = np.rint(links.rssi_dbm * 2**20)
+    sent, received = np.bincount(links.tx, loudness, total), np.bincount(links.rx, loudness, total)
+    linked = np.bincount(np.concatenate([links.tx, links.rx]), minlength=total) > 0
+    around = np.bincount(links.tx, sent[links.rx], total) + np.bincount(links.rx, received[links.tx], total)
+    order = np.lexsort((around, received, sent, *np.nan_to_num(xy), ~anchored))
+    order = order[(joined & linked)[order]]
+    size, rank = len(order), np.zeros(total, dtype=np.intp)
+    rank[order] = np.arange(size)
+
+    tx, rx = rank[links.tx[kept]], rank[links.rx[kept]]
+    keys = np.minimum(tx, rx) * size + np.maximum(tx, rx)
+    by_pair = np.argsort(2 * keys + (tx > rx))
+    tx, rx, keys, kept = tx[by_pair], rx[by_pair], keys[by_pair], kept[by_pair]
+    opens = np.diff(keys, prepend=-1) > 0
+    pair, (a, b) = np.cumsum(opens) - 1, np.divmod(keys[opens], size)
+
+    rssi_dbm, count = links.rssi_dbm[kept], links.count[kept]
+    power_db, transmits = links.power_db[order], links.transmits[order]
+    fading_db2, own_db2 = _fading(links.spread_db[kept], count)
+    offset_db = _asymmetry(size, tx, rx, rssi_dbm, np.flatnonzero(~opens), own_db2 / count)
+    readings = np.bincount(pair, count)
+    mean_dbm = np.bincount(pair, count * (rssi_dbm - offset_db[tx] + offset_db[rx])) / readings
+    pair_power_db = _pair_power_db(power_db, transmits, a, b)
+    received_dbm = mean_dbm + pair_power_db
+    lost_db = _survivor_bias(received_dbm, readings, a, b, size, np.sqrt(fading_db2))
+
+    landmarks = np.array(sorted(site.anchors.values()), dtype=float).T
+    origin = np.median(landmarks, axis=1)
+    names = tuple(links.nodes[k] for k in order)
+    return Network(
+        names=names,
+        anchored=anchored[order],
+        origin=origin,
+        anchors_xy=np.nan_to_num(xy[:, order] - origin[:, None]),
+        landmarks=landmarks - origin[:, None],
+        heights=np.array([site.heights.get(name, np.nan) for name in names], dtype=float),
+        component=components(size, a, b),
+        transmits=transmits,
+        listens=links.listens[order],
+        power_db=power_db,
+        a=a,
+        b=b,
+        rssi_dbm=mean_dbm - lost_db,
+        fading_db2=np.bincount(pair, count * own_db2) / readings**2,
+        saturated=_saturated(received_dbm),
+        floor_dbm=_floor(received_dbm - lost_db),
+    )
+
+
+def _floor(received_dbm: Floats) -> float:
+    rank = int(FLOOR_QUANTILE * len(received_dbm))
+    return float(np.partition(received_dbm, rank)[rank])
+
+
+def _fading(spread_db: Floats, count: Floats) -> tuple[float, Floats]:
+    """The variance of one reading: over the site, and for each link."""
+    freedom = count - 1
+    pooled = float((freedom @ spread_db**2 + 1e-3 * USUAL_FADING_DB**2) / (freedom.sum() + 1e-3))
+    return pooled, np.full(len(count), pooled)
+
+
+def _asymmetry(
+    size: int, tx: Indices, rx: Indices, rssi_dbm: Floats, back: Indices, variance: Floats
+) -> Floats:
+    """Half of what each node's transmit gain exceeds its receive gain by.
+
+    The path is the same both ways, so rssi(i→j) - rssi(j→i) = 2 (offset_i - offset_j). Links `back - 1` and
+    `back` are the two directions of a pair.
+    """
+    offset = np.zeros(size)
+    if not len(back):
+        return offset
+    node, other = np.concatenate([tx[back], rx[back]]), np.concatenate([rx[back], tx[back]])
+    half = (rssi_dbm[back] - rssi_dbm[back - 1]) / 2
+    noise = float((variance[back] + variance[back - 1]).mean()) / 4
+    signal = float(half @ half / len(half) - noise) / 2
+    if signal <= 0:
+        return offset
+    weight = np.bincount(node, minlength=size) + noise / signal + 1e-9
+    total = np.bincount(node, np.concatenate([half, -half]), size)
+    for _ in range(ASYMMETRY_SWEEPS):
+        offset += 0.7 * ((total + np.bincount(node, offset[other], size)) / weight - offset)
+    return offset
+
+
+def _survivor_bias(
+    received_dbm: Floats, readings: Floats, a: Indices, b: Indices, size: int, fading_db: float
+) -> Floats:
+    """How much too high each pair reads because the floor took its weaker packets.
+
+    If a share p of Gaussian readings survives, their mean is σ φ(Φ⁻¹(p)) / p too high, which is close to
+    σ (-ln p)^0.72. The share comes from the counts on the same nodes' strong links.
+    """
+    above = (received_dbm - _floor(received_dbm)) / max(fading_db, 1e-6)
+    strong = above > 3
+    ends = np.concatenate([a[strong], b[strong]])
+    if not len(ends):
+        return np.zeros(len(a))
+    usual = (np.bincount(ends, np.tile(readings[strong], 2), size) + readings[strong].mean()) / (
+        np.bincount(ends, minlength=size) + 1
+    )
+    share = np.minimum(readings / np.minimum(usual[a], usual[b]), 1)
+    bias: Floats = fading_db * (-np.log(share)) ** 0.72 * np.clip(2.5 - above, 0, 1)
+    return bias
+
+
+def _saturated(received_dbm: Floats) -> Indices:
+    """Strong links are rare, so a pile of them at the very top is the receiver's ceiling."""
+    below = received_dbm.max() - received_dbm
+    pile = np.flatnonzero(below <= PILE_DB)
+    next_down = np.count_nonzero(below <= PILE_DB + BELOW_PILE_DB) - len(pile)
+    piled = len(pile) >= PILE_LINKS and len(pile) / PILE_DB > PILE_RATIO * next_down / BELOW_PILE_DB
+    return pile if piled and 2 * len(pile) < len(below) else pile[:0]
