@@ -1,0 +1,189 @@
+"""What each link reads when the site is empty. A stream is one link on one channel."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from gateway.arrays import Flags, Floats, Indices
+from gateway.presence.layout import Layout
+
+MAX_STREAMS = 42_000  # 16 channels on the most links; readings on further channels are left out
+HISTORY = 12  # readings kept per stream; when nobody vouches for the site, their median is the first baseline
+MIN_EMPTY_READINGS = 3  # enough for a first baseline if the site is known to be empty
+STEADY_READINGS = 3  # in a row that agree on a new level before it counts as one
+DRIFT_S = 600.0  # time constant of a baseline with nobody near
+DRIFT_READINGS = 40  # ...but never fewer readings than this
+COMMON_DRIFT_READINGS = 200  # over which a change that all links share is followed
+NOISE_PRIOR_READINGS = 6  # the weight of the site's typical noise in each stream's
+ROUNDING_DB2 = 0.1  # readings are whole dB, so a link that never flickers is still uncertain
+OUTLIER_SIGMAS = 3.0
+MAX_FADE_DB = 15.0
+
+_STREAM = np.dtype(
+    [
+        ("recent_dbm", np.float32, HISTORY),  # a ring
+        ("heard", np.int64),  # readings since the stream last started learning
+        ("weight", np.float32),  # readings behind level and noise; 0 while learning
+        ("level_dbm", np.float32),
+        ("noise_db2", np.float32),
+        ("outlier", np.bool_),  # the latest reading was one
+        ("gain_sum", np.float32),  # these two are the stream's own response to people: see response.py
+        ("gain_weight", np.float32),
+    ]
+)
+
+
+@dataclass(frozen=True)
+class Changes:
+    """Readings on streams that have a baseline."""
+
+    stream: Indices
+    pair: Indices
+    change_db: Floats
+    noise_db2: Floats
+    fade_db: Floats  # how much stronger the stream's baseline is than its length suggests
+    outlier: Flags
+    onset: Flags  # an outlier whose stream's previous reading was not one
+
+
+class Baseline:
+    """Stream number = channel slot × links + link."""
+
+    def __init__(self, layout: Layout) -> None:
+        self._layout = layout
+        self._slots: dict[int, int] = {}
+        self.streams = np.zeros(0, dtype=_STREAM)
+        self._common_db = 0.0
+        self._typical_noise_db2 = 1.0
+        self._path_loss = (0.0, 0.0)  # level at 1 m, and per unit of log(length)
+
+    def redraw(self, layout: Layout) -> None:
+        """Change to a new layout, keeping all that is known of the links in both."""
+        old, links = self._layout.links, len(layout.links)
+        slots = min(len(self._slots), MAX_STREAMS // max(links, 1))
+        shared = [(link, old[ends]) for ends, link in layout.links.items() if ends in old]
+        to, source = np.array(shared, dtype=np.intp).reshape(-1, 2).T
+        streams = np.zeros((slots, links), dtype=_STREAM)
+        streams[:, to] = self.streams.reshape(len(self._slots), len(old))[:slots, source]
+        self._slots = {channel: slot for channel, slot in self._slots.items() if slot < slots}
+        self._layout, self.streams = layout, streams.ravel()
+
+    def find(self, tx: Sequence[str], rx: Sequence[str], channel: Indices) -> Indices:
+        """Each reading's stream, or -1 if it is of no use."""
+        links = self._layout.links
+        link = np.array([links.get(ends, -1) for ends in zip(tx, rx, strict=True)], dtype=np.intp)
+        for new in sorted(set(channel[link >= 0].tolist()) - self._slots.keys()):
+            if len(self.streams) + len(links) <= MAX_STREAMS:
+                self._slots[new] = len(self._slots)
+                self.streams = np.concatenate([self.streams, np.zeros(len(links), dtype=_STREAM)])
+        slot = np.array([self._slots.get(number, -1) for number in channel.tolist()], dtype=np.intp)
+        return np.where((link >= 0) & (slot >= 0), slot * len(links) + link, -1)
+
+    def pair_of(self, stream: Indices) -> Indices:
+        return stream % len(self._layout.links) // 2
+
+    def learned_pairs(self) -> Flags:
+        learned = (self.streams["weight"] > 0).reshape(len(self._slots), len(self._layout.ends), 2)
+        return np.asarray(learned.any(axis=(0, 2)))
+
+    def compare(self, stream: Indices, rssi_dbm: Floats, known_empty: bool) -> Changes:
+        """Take readings in, oldest first, and return how they differ from the baseline."""
+        streams = self.streams
+        rssi_dbm = rssi_dbm - self._common_db
+        ready = streams["weight"][stream] > 0
+        self._remember(stream, rssi_dbm)
+        if not ready.all():
+            self._start(np.unique(stream[~ready]), known_empty)
+        stream, rssi_dbm = stream[ready], rssi_dbm[ready]
+
+        pair, level_dbm = self.pair_of(stream), streams["level_dbm"][stream]
+        change_db, noise_db2 = rssi_dbm - level_dbm, self._noise_db2(stream)
+        at_1m, slope = self._path_loss
+        fade_db = (level_dbm - at_1m - slope * np.log(self._layout.length_m[pair])).clip(
+            -MAX_FADE_DB, MAX_FADE_DB
+        )
+        outlier = change_db**2 > OUTLIER_SIGMAS**2 * noise_db2
+        onset = outlier & ~streams["outlier"][stream]
+        streams["outlier"][stream] = outlier
+        return Changes(stream, pair, change_db, noise_db2, fade_db, outlier, onset)
+
+    def follow(self, changes: Changes, clear: Floats, interval_s: float) -> None:
+        """Follow drift. `clear` is, for each reading, from 0 if a person may have changed it to 1 if not."""
+        streams = self.streams
+        limit_db = OUTLIER_SIGMAS * np.sqrt(changes.noise_db2)
+        change_db = changes.change_db.clip(-limit_db, limit_db)
+        stream, index = np.unique(changes.stream, return_inverse=True)
+        added = np.bincount(index, clear)
+        memory = max(DRIFT_READINGS, DRIFT_S / interval_s)
+        weight = np.minimum(streams["weight"][stream], memory) + added
+        noise_db2 = streams["noise_db2"][stream]
+        streams["level_dbm"][stream] += np.bincount(index, clear * change_db) / weight
+        streams["noise_db2"][stream] += (
+            np.bincount(index, clear * change_db**2) - added * noise_db2
+        ) / weight
+        streams["weight"][stream] = weight
+        # Weather moves all links together. Learning that from the clear ones carries the blocked ones along.
+        self._common_db += float(clear @ change_db / (clear.sum() + COMMON_DRIFT_READINGS))
+
+    def refit(self) -> None:
+        """Update what is pooled over the site: the typical noise, and level against length."""
+        stream = np.flatnonzero(self.streams["weight"] > 0)
+        if len(stream):
+            noise_db2 = self.streams["noise_db2"][stream]
+            self._typical_noise_db2 = float(np.minimum(noise_db2, np.quantile(noise_db2, 0.9)).mean())
+            level_dbm = self.streams["level_dbm"][stream].astype(float)
+            log_length = np.log(self._layout.length_m[self.pair_of(stream)])
+            spread = log_length - log_length.mean()
+            slope = float(spread @ level_dbm / (spread @ spread + 1e-9))
+            self._path_loss = (float(level_dbm.mean() - slope * log_length.mean()), slope)
+
+    def shifts(self, pairs: Flags) -> tuple[Indices, Floats, Flags]:
+        """The learned streams of `pairs`, how far each now is from its baseline in sigmas, and if it is steady."""
+        stream = self.streams_of(pairs)
+        stream = stream[self.streams["weight"][stream] > 0]
+        places = (self.streams["heard"][stream, None] - 1 - np.arange(STEADY_READINGS)) % HISTORY
+        latest_dbm = self.streams["recent_dbm"][stream[:, None], places]
+        sigma_db = np.sqrt(self._noise_db2(stream))
+        shift = (np.median(latest_dbm, axis=1) - self.streams["level_dbm"][stream]) / sigma_db
+        return stream, shift, np.ptp(latest_dbm, axis=1) <= OUTLIER_SIGMAS * sigma_db
+
+    def streams_of(self, pairs: Flags) -> Indices:
+        return np.flatnonzero(np.tile(np.repeat(pairs, 2), len(self._slots)))
+
+    def forget(self, stream: Indices) -> None:
+        self.streams[stream] = np.zeros(1, dtype=_STREAM)
+
+    def _noise_db2(self, stream: Indices) -> Floats:
+        """The variance of a new reading about the baseline, the baseline's own error included."""
+        weight = self.streams["weight"][stream].astype(float)
+        pooled = weight * self.streams["noise_db2"][stream] + NOISE_PRIOR_READINGS * self._typical_noise_db2
+        noise_db2: Floats = pooled / (weight + NOISE_PRIOR_READINGS) * (1 + 1.5 / weight) + ROUNDING_DB2
+        return noise_db2
+
+    def _remember(self, stream: Indices, rssi_dbm: Floats) -> None:
+        order = np.argsort(stream, kind="stable")
+        stream = stream[order]
+        heard = self.streams["heard"][stream] + np.arange(len(stream)) - np.searchsorted(stream, stream)
+        self.streams["recent_dbm"][stream, heard % HISTORY] = rssi_dbm[order]
+        np.maximum.at(self.streams["heard"], stream, heard + 1)
+
+    def _start(self, stream: Indices, known_empty: bool) -> None:
+        """Give a first baseline to those of the streams that have been heard often enough."""
+        heard = np.minimum(self.streams["heard"][stream], HISTORY)
+        counts = np.unique(heard[heard >= (MIN_EMPTY_READINGS if known_empty else HISTORY)]).tolist()
+        for count in counts:
+            group = stream[heard == count]
+            recent_dbm = self.streams["recent_dbm"][group, :count]
+            median_dbm = np.median(recent_dbm, axis=1, keepdims=True)
+            change_db = recent_dbm - median_dbm
+            if (
+                not known_empty
+            ):  # somebody may have walked through: 1.5 × the median deviation is about a sigma
+                sigma_db = np.maximum(1.5 * np.median(np.abs(change_db), axis=1, keepdims=True), 1)
+                change_db = change_db.clip(-OUTLIER_SIGMAS * sigma_db, OUTLIER_SIGMAS * sigma_db)
+            self.streams["level_dbm"][group] = median_dbm[:, 0] + change_db.mean(axis=1)
+            self.streams["noise_db2"][group] = change_db.var(axis=1, ddof=1)
+            self.streams["weight"][group] = count
+        if counts:
+            self.refit()

@@ -1,0 +1,103 @@
+"""What the links that are being heard can support: tracking, occupancy or nothing."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from gateway.arrays import Flags, Floats, Indices
+from gateway.presence.layout import MAX_LINK_M, Layout
+from gateway.presence.types import Capability
+
+MIN_NODES = 4  # with fewer, a person cannot be told from a node that was moved
+MIN_PAIRS = 5
+SILENT_INTERVALS = 6  # a pair is dead after this many of its usual gaps...
+MIN_SILENCE_S = 10.0  # ...and at least this long
+GAP_READINGS = 8  # over which a pair's gap is averaged
+TRACKING_INTERVAL_S = 3.0  # a walker covers a room in this time
+TRACKING_PIXEL_M = 1.25
+TRACKING_RADIUS_M = 2.5  # of the median node
+TRACKING_COVER = 0.4  # share of the floor where a person stands in the way of two pairs or more
+OCCUPANCY_COVER = 0.15  # ...of one or more
+HYSTERESIS = 1.2  # the verdict does not flap at the limit
+
+
+class Rates:
+    """How often each pair is heard, in either direction and on any channel."""
+
+    def __init__(self, layout: Layout) -> None:
+        self._layout = layout
+        self._heard_s = np.full(len(layout.ends), -np.inf)
+        self._gap_s, self._gaps = np.zeros((2, len(layout.ends)))
+
+    def redraw(self, layout: Layout) -> None:
+        old = self._layout.links
+        shared = [(link // 2, old[ends] // 2) for ends, link in layout.links.items() if ends in old]
+        to, source = np.array(shared, dtype=np.intp).reshape(-1, 2).T
+        known = self._heard_s[source], self._gap_s[source], self._gaps[source]
+        self._layout, self._heard_s = layout, np.full(len(layout.ends), -np.inf)
+        self._gap_s, self._gaps = np.zeros((2, len(layout.ends)))
+        self._heard_s[to], self._gap_s[to], self._gaps[to] = known
+
+    def hear(self, time_s: float, pairs: Indices) -> None:
+        again = pairs[np.isfinite(self._heard_s[pairs])]
+        gap_s = time_s - self._heard_s[again]
+        # One outage is not a new rate.
+        gap_s = np.where(
+            self._gaps[again] >= GAP_READINGS, np.minimum(gap_s, self._patience_s()[again]), gap_s
+        )
+        self._gaps[again] = np.minimum(self._gaps[again] + 1, GAP_READINGS)
+        self._gap_s[again] += (gap_s - self._gap_s[again]) / self._gaps[again]
+        self._heard_s[pairs] = time_s
+
+    def live(self, time_s: float) -> Flags:
+        return np.where(
+            self._gaps > 1, self._heard_s >= time_s - self._patience_s(), np.isfinite(self._heard_s)
+        )
+
+    def interval_s(self, pairs: Flags) -> float | None:
+        gaps_s = self._gap_s[pairs & (self._gap_s > 0)]
+        return float(np.median(gaps_s)) if len(gaps_s) else None
+
+    def _patience_s(self) -> Floats:
+        return np.maximum(SILENT_INTERVALS * self._gap_s, MIN_SILENCE_S)
+
+
+@dataclass(frozen=True)
+class Support:
+    capability: Capability
+    reason: str | None
+
+
+def judge(
+    layout: Layout, live: Flags, usable: Flags, crossings: Floats, interval_s: float, was: Capability
+) -> Support:
+    """`usable` pairs are live and have a baseline; `crossings` counts them at each pixel."""
+    if len(layout.names) < MIN_NODES:
+        placed = len(layout.names)
+        return Support("none", f"needs {MIN_NODES} anchors or well-located nodes, and has {placed}")
+    if len(layout.ends) < MIN_PAIRS:
+        return Support("none", f"too few nodes are within {MAX_LINK_M:.0f} m of each other to sense a body")
+    if live.sum() < MIN_PAIRS:
+        return Support("none", "too few links between well-located nodes are being heard")
+    if usable.sum() < max(MIN_PAIRS, live.sum() / 2 if was == "none" else 0):
+        return Support("none", "still learning what the empty site looks like")
+    crossings = crossings[layout.floor]
+    if (cover := (crossings >= 1).mean()) * (1 if was == "none" else HYSTERESIS) < OCCUPANCY_COVER:
+        return Support(
+            "none", f"links cross only {cover:.0%} of the site; add nodes or set a smaller outline"
+        )
+
+    slack = HYSTERESIS if was == "tracking" else 1.0
+    if interval_s > TRACKING_INTERVAL_S * slack:
+        reason = (
+            f"links are heard too seldom to follow a walk, which needs each every {TRACKING_INTERVAL_S:.0f} s"
+        )
+    elif layout.grid.pixel_m > TRACKING_PIXEL_M:
+        reason = "the site is too large to follow a person across"
+    elif np.median(layout.radius_m) > TRACKING_RADIUS_M * slack:
+        reason = "the nodes' own positions are too uncertain to place a person; add anchors"
+    elif (crossings >= 2).mean() * slack < TRACKING_COVER:
+        reason = "too few links cross the site to place a person; add nodes"
+    else:
+        return Support("tracking", None)
+    return Support("occupancy", reason)

@@ -1,0 +1,98 @@
+"""The paper's method: Tikhonov imaging by SVD, with λ at the greatest curvature of the L-curve.
+
+"Finding Near-Optimal Regularization Parameter for Indoor Device-free Localization", appendix. Equation
+numbers are its own. Three are misprinted there, and are corrected here: (13), (31) and (35).
+"""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from gateway.arrays import Floats
+from gateway.presence.layout import Layout
+from gateway.presence.types import Person
+
+ELLIPSE_M = 0.2  # a link weighs on the pixels whose excess path length is below this
+CURVE_POINTS = 120
+MIN_CURVATURE = 0.1  # a flatter bend than this is no corner
+PERSON_M = 1.5  # pixels this near the brightest belong to the same person
+
+
+@dataclass(frozen=True)
+class LCurve:
+    lambdas: Floats
+    residual_norm: Floats
+    solution_norm: Floats
+    curvature: Floats
+    corner: float | None  # λ at the greatest curvature; None if the curve has no corner
+
+
+def ellipse_weights(layout: Layout) -> Floats:
+    """(pairs, pixels): 1/√length inside each link's ellipse."""
+    weights = np.empty(layout.bands.shape)
+    for pairs in layout.chunks(len(weights)):
+        weights[pairs] = (layout.excess_m(pairs) < ELLIPSE_M) / np.sqrt(layout.length_m[pairs, None])
+    return weights
+
+
+class Tikhonov:
+    """Minimises ‖Ax − y‖² + λ²‖x‖² for any y and λ from one SVD of A."""
+
+    def __init__(self, weights: Floats) -> None:
+        u, sigma, vt = np.linalg.svd(weights, full_matrices=False)
+        rank = int((sigma > sigma[0] * max(weights.shape) * np.finfo(float).eps).sum())
+        self._u, self._sigma, self._vt = u[:, :rank], sigma[:rank], vt[:rank]
+
+    def solve(self, y: Floats, lam: float) -> Floats:
+        # (12), with (13): f = σ² / (σ² + λ²)
+        return np.asarray((self._sigma / (self._sigma**2 + lam**2) * (y @ self._u)) @ self._vt)
+
+    def image(self, y: Floats) -> Floats:
+        """The solution at the corner. Without one, λ is the mean singular value, which halves a typical term."""
+        return self.solve(y, self.curve(y).corner or float(self._sigma.mean()))
+
+    def trade_off(self, y: Floats, lambdas: Floats) -> tuple[Floats, Floats, Floats]:
+        """ρ = ‖Ax − y‖², η = ‖x‖² and the curvature κ of (log √ρ, log √η), at each λ."""
+        beta = y @ self._u
+        unreachable = float(((y - self._u @ beta) ** 2).sum())  # y₀ of (14), which (16) leaves out
+        f = self._sigma**2 / (self._sigma**2 + lambdas[:, None] ** 2)
+        terms = (f * beta / self._sigma) ** 2
+        eta = terms.sum(axis=1)  # (15)
+        rho = (((1 - f) * beta) ** 2).sum(axis=1) + unreachable  # (16)
+        slope = -4 / lambdas * ((1 - f) * terms).sum(axis=1)  # η′ of (30)
+        # (35), with λ⁴ in the denominator and the sign that agrees with (27)
+        bend = lambdas**2 * slope * rho + 2 * lambdas * eta * rho + lambdas**4 * eta * slope
+        return rho, eta, -2 * eta * rho / slope * bend / (lambdas**4 * eta**2 + rho**2) ** 1.5
+
+    def curve(self, y: Floats) -> LCurve:
+        """The L-curve over the span of the singular values. A corner is a peak of curvature inside that span."""
+        lambdas = np.geomspace(self._sigma[-1], self._sigma[0], CURVE_POINTS)
+        if not (y @ self._u).any():
+            flat = np.zeros(CURVE_POINTS)
+            return LCurve(lambdas, flat + np.linalg.norm(y), flat, flat, None)
+        rho, eta, kappa = self.trade_off(y, lambdas)
+        peaks = 1 + np.flatnonzero((kappa[1:-1] > kappa[:-2]) & (kappa[1:-1] >= kappa[2:]))
+        corner = None
+        if len(peaks) and kappa[best := peaks[kappa[peaks].argmax()]] >= MIN_CURVATURE:
+            before, peak, after = kappa[best - 1 : best + 2]
+            offset = (before - after) / (2 * (before - 2 * peak + after))  # the vertex of their parabola
+            corner = float(lambdas[best] * (lambdas[1] / lambdas[0]) ** offset)
+        return LCurve(lambdas, np.sqrt(rho), np.sqrt(eta), kappa, corner)
+
+
+def brightest(image: Floats, layout: Layout, count: int, blur_m: float) -> tuple[Person, ...]:
+    """The brightest pixel, then the brightest away from it, and so on.
+
+    The paper gives no radius. This one reaches the farthest pixel that is at least half as bright.
+    """
+    left = np.where(layout.floor, image, -np.inf)
+    people = []
+    for _ in range(count):
+        pixel = int(left.argmax())
+        distance_m = np.hypot(*(layout.centres - layout.centres[pixel]).T)
+        reach_m = distance_m[left >= left[pixel] / 2].max(initial=0.0)
+        x, y = layout.centres[pixel].tolist()
+        people.append(Person(x, y, math.hypot(reach_m, blur_m, layout.grid.pixel_m)))
+        left[distance_m < PERSON_M] = -np.inf
+    return tuple(people)

@@ -1,0 +1,35 @@
+"""What the tracker reports."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from gateway.arrays import Floats
+
+Method = Literal["auto", "tikhonov"]
+Capability = Literal["tracking", "occupancy", "none"]
+
+
+@dataclass(frozen=True, slots=True)
+class Person:
+    x: float
+    y: float
+    radius95: float
+
+
+@dataclass(frozen=True, slots=True)
+class Presence:
+    capability: Capability
+    reason: str | None  # why the capability is less than tracking, in plain words
+    present: bool | None  # None: cannot tell
+    probability: float | None  # that somebody is on the site; None with `present`
+    people: tuple[Person, ...] = ()  # the longest known first; empty unless tracking
+
+
+@dataclass(frozen=True, slots=True)
+class Image:
+    """`values[row, col]`, from 0 to 1, covers the square whose low corner is (x0, y0) + (col, row) × pixel_m."""
+
+    values: Floats
+    x0: float
+    y0: float
+    pixel_m: float
