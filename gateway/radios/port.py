@@ -10,6 +10,7 @@ from collections.abc import AsyncIterator
 import serial
 
 READ_BYTES = 4_096  # all that the kernel buffers for a terminal
+BREAK_S = 0.02
 
 
 class RadioError(Exception):
@@ -58,6 +59,13 @@ class Port:
             raise RadioError(
                 f"{self._device.port} takes no more data: unplug the device and plug it in again"
             )
+
+    async def send_break(self) -> None:
+        """Hold the line low for longer than a character, if the adapter can."""
+        with contextlib.suppress(OSError):
+            self._device.break_condition = True
+            await asyncio.sleep(BREAK_S)
+            self._device.break_condition = False
 
     def _unplugged(self) -> RadioError:
         return RadioError(f"{self._device.port} hung up: check the cable and the power supply")

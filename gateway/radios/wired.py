@@ -53,7 +53,7 @@ class WiredRadio(ABC):
     def _note_fault(self, problem: str) -> None:
         if self.status.connected and time.monotonic() - (self._connected_at_s or 0.0) > STABLE_S:
             self._logged.clear()
-        self.status.problem = problem
+        self.status.connected, self.status.problem = False, problem
         if problem not in self._logged:
             self._logged.add(problem)
             self._logged.discard(None)

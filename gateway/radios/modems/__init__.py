@@ -1,0 +1,1 @@
+"""Drivers for modules that run their maker's firmware."""
