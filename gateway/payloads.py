@@ -25,4 +25,6 @@ def position_rows(solution: Solution) -> list[dict[str, Any]]:
 
 
 def model_row(model: Model | None) -> dict[str, float | None] | None:
-    return model and {name: rounded(value, MODEL_DIGITS) for name, value in asdict(model).items()}
+    if model is None:
+        return None
+    return {name: rounded(value, MODEL_DIGITS) for name, value in asdict(model).items()}

@@ -63,7 +63,7 @@ def natural_order(text: str) -> list[tuple[int, str]]:
 
 @contextmanager
 def progress(label: str) -> Iterator[Callable[[float], None]]:
-    """Yields a function to call with the share done, from 0 to 1. A terminal gets a bar, a log a few lines."""
+    """Yields a function to call with the share done, 0 to 1. A terminal gets a bar, a log a few lines."""
     terminal, began = sys.stderr.isatty(), time.monotonic()
     steps, shown = 100 if terminal else STEPS_IN_A_LOG, 0
 

@@ -37,7 +37,8 @@ def parse_number(cell: str) -> float:
 
 def check_decimal_marks(block: Block, names: Sequence[str]) -> None:
     """Refuse a cell like 1,234 unless the columns' other cells or the delimiter show how to read it."""
-    doubtful, marks = {}, set()
+    doubtful: dict[str, tuple[str, str]] = {}
+    marks = set()
     for name in names:
         for cell in dict.fromkeys(block.columns[name]):
             if match := _EITHER_WAY.fullmatch(cell.strip()):

@@ -6,16 +6,14 @@ from pathlib import Path
 
 import numpy as np
 
-from gateway.arrays import Floats
+from gateway.arrays import Floats, Indices
 from gateway.errors import InputError
 from gateway.files.cells import Labels, check_decimal_marks, numbers
 from gateway.files.table import Block, read_blocks
 from gateway.files.text import quoted
 from gateway.geometry import area
-from gateway.limits import MAX_COORDINATE_M, MAX_NODES
+from gateway.limits import MAX_COORDINATE_M, MAX_CORNERS, MAX_NODES
 from gateway.positions.types import Site
-
-MAX_CORNERS = 1_000
 
 
 def _coordinates(block: Block, *, needed: bool) -> Floats:
@@ -74,7 +72,7 @@ def read_outline(path: Path) -> tuple[tuple[float, float], ...]:
     return tuple((x, y) for x, y in corners.tolist())
 
 
-def _crossings(corners: Floats) -> np.ndarray:
+def _crossings(corners: Floats) -> Indices:
     """Pairs of sides that each have their ends on opposite sides of the other."""
     side, reach = np.roll(corners, -1, axis=0) - corners, corners - corners[:, None]
     turn = side[:, :1] * reach[..., 1] - side[:, 1:] * reach[..., 0]

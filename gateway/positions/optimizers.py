@@ -75,8 +75,9 @@ class RmsProp:
 
 @dataclass
 class Adadelta:
-    """Equations 28-29, in which the rate cancels."""
+    """Equations 28-29, in which the learning rate cancels and only the weight of the gradient's term is left."""
 
+    weight: float
     decay: float
     epsilon: float
     _gradient_square: Floats | float = field(default=0.0, init=False)
@@ -86,7 +87,7 @@ class Adadelta:
         self._gradient_square = self.decay * self._gradient_square + (1 - self.decay) * gradient**2
         step = gradient * np.sqrt((self._step_square + self.epsilon) / (self._gradient_square + self.epsilon))
         self._step_square = self.decay * self._step_square + (1 - self.decay) * step**2
-        return step
+        return self.weight * step
 
 
 @dataclass

@@ -19,7 +19,8 @@ WEIGHT = 0.9  # λ
 ADAM_DECAY = 0.001  # β₁ and β₂
 NOISELESS_BELOW_DB = 1.0  # Table 2 has one set of values for 0 dB, and one for both 2 and 5 dB
 CHECK_EVERY = 50  # iterations
-SETTLED = 0.01  # the missing entries have converged once they move at this share of their first pace
+SETTLED = 0.1  # converged, once the steepest gradient is this share of the first
+STALLED_M2 = 0.05  # or once no entry moves further between checks: Adam ends by stepping to and fro
 
 
 class Budget(NamedTuple):
@@ -51,10 +52,10 @@ def _stepper(optimizer: Optimizer, sigma_db: float) -> tuple[optimizers.Stepper,
     steppers: dict[Optimizer, optimizers.Stepper] = {
         "gd": optimizers.GradientDescent(RATE * WEIGHT),
         "nag": optimizers.Nesterov(RATE, WEIGHT, memory),
-        "adagrad": optimizers.Adagrad(RATE),
-        "rmsprop": optimizers.RmsProp(RATE, memory),
-        "adadelta": optimizers.Adadelta(memory, epsilon),
-        "adam": optimizers.Adam(RATE, ADAM_DECAY, ADAM_DECAY, fixed_correction=True),
+        "adagrad": optimizers.Adagrad(RATE * WEIGHT),
+        "rmsprop": optimizers.RmsProp(RATE * WEIGHT, memory),
+        "adadelta": optimizers.Adadelta(WEIGHT, memory, epsilon),
+        "adam": optimizers.Adam(RATE * WEIGHT, ADAM_DECAY, ADAM_DECAY, fixed_correction=True),
     }
     return steppers[optimizer], epsilon
 
@@ -85,19 +86,18 @@ def complete(edm_m2: Floats, known: Flags, optimizer: Optimizer, sigma_db: float
     def gradient(entries: Floats) -> Floats:
         return nuclear_gradient(filled(entries), epsilon)[rows, columns]
 
-    missing, first_pace = np.zeros(len(rows)), 0.0
+    missing = np.zeros(len(rows))
+    flat = SETTLED * np.abs(gradient(missing)).max()
     for iterations in range(CHECK_EVERY, BUDGETS[optimizer].iterations + 1, CHECK_EVERY):
         before = missing
         for _ in range(CHECK_EVERY):
+            slope = gradient(missing)
             if isinstance(stepper, optimizers.Nesterov):
-                step = stepper.step(gradient(missing - stepper.lookahead))
-                stepper.remember(gradient(missing))
+                missing = missing - stepper.step(gradient(missing - stepper.lookahead))
+                stepper.remember(slope)
             else:
-                step = stepper.step(gradient(missing))
-            missing = missing - step
-        pace = float(np.abs(missing - before).mean())
-        first_pace = first_pace or pace
-        if pace <= SETTLED * first_pace:
+                missing = missing - stepper.step(slope)
+        if np.abs(slope).max() <= flat or np.abs(missing - before).max() <= STALLED_M2:
             return Completion(filled(missing), iterations, converged=True)
     return Completion(filled(missing), iterations, converged=False)
 
@@ -133,12 +133,13 @@ def locate_paper(
     xy, is_anchor = anchor_positions(links, anchors)
     edm_m2, known = measured_edm(links, xy, model)
     joined = is_anchor
-    while (grown := known[joined].any(axis=0)).sum() > joined.sum():
-        joined = grown
-    # Equation 4 singles out the first anchor. Ordering by position keeps names and row order out of that.
-    fixed = np.flatnonzero(is_anchor)[np.lexsort(xy[is_anchor].T)]
-    free = np.flatnonzero(joined & ~is_anchor)
+    while known[joined][:, ~joined].any():
+        joined = (known & joined).any(axis=1).astype(bool)
+    # Equation 4 singles out the first anchor. Taking the most central keeps names and row order out of that.
+    fixed, free = np.flatnonzero(is_anchor), np.flatnonzero(joined & ~is_anchor)
     if len(free):
+        off_centre_m2 = ((xy[fixed] - xy[fixed].mean(axis=0)) ** 2).sum(axis=1).round(6)
+        fixed = fixed[np.lexsort((*xy[fixed].T, off_centre_m2))]
         block = np.ix_(np.r_[fixed, free], np.r_[fixed, free])
         completed = complete(edm_m2[block], known[block], optimizer, model.sigma).edm_m2
         xy[free] = linear(xy[fixed], completed[len(fixed) :, : len(fixed)])

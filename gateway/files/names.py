@@ -1,0 +1,43 @@
+"""Holding the ids in an anchors file against those in a links file."""
+
+import re
+from collections.abc import Sequence
+from difflib import get_close_matches
+from pathlib import Path
+
+from gateway.errors import InputError
+from gateway.files.text import quoted
+from gateway.positions.types import Site
+
+MOST_NAMED = 10
+
+
+def _loosely(node: str) -> str:
+    """The id without what a typist or a spreadsheet changes: case, punctuation and leading zeros."""
+    return re.sub(r"(?<!\d)0+(?=\d)", "", re.sub(r"\.0+$|[\W_]", "", node.casefold()))
+
+
+def match_names(site: Site, nodes: Sequence[str], anchors_path: Path, links_path: Path) -> list[str]:
+    """A warning for each id of the site that no link mentions. Raises InputError if too few anchors remain."""
+    heard = set(nodes)
+    missing = [node for node in {**site.anchors, **site.heights} if node not in heard]
+    others = {_loosely(node): node for node in nodes if node not in site.anchors}
+    warnings = []
+    for node in missing[:MOST_NAMED]:
+        role = "anchor" if node in site.anchors else "node"
+        like = get_close_matches(_loosely(node), others, n=1, cutoff=0.82)
+        hint = f"did you mean {quoted(others[like[0]])}?" if like else "check its id."
+        warnings.append(f"{role} {quoted(node)} is in no link; {hint}")
+    if len(missing) > MOST_NAMED:
+        warnings.append(f"{len(missing) - MOST_NAMED} more ids of {anchors_path.name} are in no link.")
+    if len(site.anchors) < 3:
+        raise InputError(
+            f"{anchors_path}: at least three anchors are needed, and there are {len(site.anchors)}; "
+            "add rows with node, x and y"
+        )
+    if (count := len(heard.intersection(site.anchors))) < 3:
+        raise InputError(
+            f"{anchors_path}: at least three anchors are needed, and {links_path} mentions {count} of them: "
+            + " ".join(warnings)
+        )
+    return warnings
