@@ -43,6 +43,7 @@ class Changes:
     change_db: Floats
     noise_db2: Floats
     fade_db: Floats  # how much stronger the stream's baseline is than its length suggests
+    age_s: Floats
     outlier: Flags
     onset: Flags  # an outlier whose stream's previous reading was not one
 
@@ -84,17 +85,20 @@ class Baseline:
         return stream % len(self._layout.links) // 2
 
     def learned_pairs(self) -> Flags:
-        learned = (self.streams["weight"] > 0).reshape(len(self._slots), len(self._layout.ends), 2)
-        return np.asarray(learned.any(axis=(0, 2)))
+        return self._per_pair(self.streams["weight"] > 0) > 0
 
-    def compare(self, stream: Indices, rssi_dbm: Floats, known_empty: bool) -> Changes:
-        """Take readings in, oldest first, and return how they differ from the baseline."""
+    def upset_pairs(self) -> Floats:
+        """For each pair, the share of its learned streams whose latest reading was an outlier."""
+        return self._per_pair(self.streams["outlier"]) / np.maximum(self._per_pair(self.streams["weight"] > 0), 1)
+
+    def compare(self, stream: Indices, rssi_dbm: Floats, age_s: Floats, known_empty: bool) -> Changes:
+        """Take readings in, and return how they differ from the baseline."""
         streams = self.streams
         rssi_dbm = rssi_dbm - self._common_db
         ready = streams["weight"][stream] > 0
         self._remember(stream, rssi_dbm)
         if not ready.all():
-            self._start(np.unique(stream[~ready]), known_empty)
+            self._start(np.unique(stream[~ready]), MIN_EMPTY_READINGS if known_empty else HISTORY)
         stream, rssi_dbm = stream[ready], rssi_dbm[ready]
 
         pair, level_dbm = self.pair_of(stream), streams["level_dbm"][stream]
@@ -106,7 +110,7 @@ class Baseline:
         outlier = change_db**2 > OUTLIER_SIGMAS**2 * noise_db2
         onset = outlier & ~streams["outlier"][stream]
         streams["outlier"][stream] = outlier
-        return Changes(stream, pair, change_db, noise_db2, fade_db, outlier, onset)
+        return Changes(stream, pair, change_db, noise_db2, fade_db, age_s[ready], outlier, onset)
 
     def follow(self, changes: Changes, clear: Floats, interval_s: float) -> None:
         """Follow drift. `clear` is, for each reading, from 0 if a person may have changed it to 1 if not."""
@@ -114,14 +118,12 @@ class Baseline:
         limit_db = OUTLIER_SIGMAS * np.sqrt(changes.noise_db2)
         change_db = changes.change_db.clip(-limit_db, limit_db)
         stream, index = np.unique(changes.stream, return_inverse=True)
-        added = np.bincount(index, clear)
-        memory = max(DRIFT_READINGS, DRIFT_S / interval_s)
-        weight = np.minimum(streams["weight"][stream], memory) + added
-        noise_db2 = streams["noise_db2"][stream]
-        streams["level_dbm"][stream] += np.bincount(index, clear * change_db) / weight
-        streams["noise_db2"][stream] += (
-            np.bincount(index, clear * change_db**2) - added * noise_db2
-        ) / weight
+        kept = streams["weight"][stream] > 0  # not forgotten since the comparison
+        added, first, second = (np.bincount(index, clear * change_db**power)[kept] for power in range(3))
+        stream = stream[kept]
+        weight = np.minimum(streams["weight"][stream], max(DRIFT_READINGS, DRIFT_S / interval_s)) + added
+        streams["level_dbm"][stream] += first / weight
+        streams["noise_db2"][stream] += (second - added * streams["noise_db2"][stream]) / weight
         streams["weight"][stream] = weight
         # Weather moves all links together. Learning that from the clear ones carries the blocked ones along.
         self._common_db += float(clear @ change_db / (clear.sum() + COMMON_DRIFT_READINGS))
@@ -154,6 +156,16 @@ class Baseline:
     def forget(self, stream: Indices) -> None:
         self.streams[stream] = np.zeros(1, dtype=_STREAM)
 
+    def accept_as_empty(self) -> None:
+        """Take the latest readings for those of an empty site."""
+        stream, shift, _ = self.shifts(np.ones(len(self._layout.ends), dtype=bool))
+        self.forget(stream[np.abs(shift) > OUTLIER_SIGMAS / 2])
+        self._start(np.flatnonzero(self.streams["weight"] == 0), MIN_EMPTY_READINGS)
+
+    def _per_pair(self, flags: Flags) -> Floats:
+        per_link: Floats = flags.reshape(len(self._slots), len(self._layout.links)).sum(axis=0, dtype=float)
+        return per_link[::2] + per_link[1::2]
+
     def _noise_db2(self, stream: Indices) -> Floats:
         """The variance of a new reading about the baseline, the baseline's own error included."""
         weight = self.streams["weight"][stream].astype(float)
@@ -168,20 +180,18 @@ class Baseline:
         self.streams["recent_dbm"][stream, heard % HISTORY] = rssi_dbm[order]
         np.maximum.at(self.streams["heard"], stream, heard + 1)
 
-    def _start(self, stream: Indices, known_empty: bool) -> None:
+    def _start(self, stream: Indices, needed: int) -> None:
         """Give a first baseline to those of the streams that have been heard often enough."""
         heard = np.minimum(self.streams["heard"][stream], HISTORY)
-        counts = np.unique(heard[heard >= (MIN_EMPTY_READINGS if known_empty else HISTORY)]).tolist()
+        counts = np.unique(heard[heard >= needed]).tolist()
         for count in counts:
             group = stream[heard == count]
             recent_dbm = self.streams["recent_dbm"][group, :count]
             median_dbm = np.median(recent_dbm, axis=1, keepdims=True)
             change_db = recent_dbm - median_dbm
-            if (
-                not known_empty
-            ):  # somebody may have walked through: 1.5 × the median deviation is about a sigma
-                sigma_db = np.maximum(1.5 * np.median(np.abs(change_db), axis=1, keepdims=True), 1)
-                change_db = change_db.clip(-OUTLIER_SIGMAS * sigma_db, OUTLIER_SIGMAS * sigma_db)
+            # Somebody may have walked through. A sigma is about 1.5 times the median deviation.
+            limit_db = OUTLIER_SIGMAS * np.maximum(1.5 * np.median(np.abs(change_db), axis=1, keepdims=True), 1)
+            change_db = change_db.clip(-limit_db, limit_db)
             self.streams["level_dbm"][group] = median_dbm[:, 0] + change_db.mean(axis=1)
             self.streams["noise_db2"][group] = change_db.var(axis=1, ddof=1)
             self.streams["weight"][group] = count

@@ -5,7 +5,6 @@ import math
 import numpy as np
 
 from gateway.arrays import Flags, Floats, Indices
-from gateway.presence.baseline import Changes
 from gateway.presence.layout import NOBODY, Layout
 from gateway.presence.track import Evidence, Track, nearest_bands
 
@@ -32,12 +31,15 @@ class Crowd:
     @property
     def probability(self) -> float:
         if self.people:
-            return max(chance(person.score, True) for person in self.people)
-        return chance(self._newcomer.score, False)
+            return max(chance(person.evidence.total, True) for person in self.people)
+        return chance(self._newcomer.evidence.corroborated(), False)
 
-    def step(
-        self, time_s: float, elapsed_s: float, keep: float, pairs: Indices, table: Floats, suspects: Flags
-    ) -> None:
+    @property
+    def likely(self) -> list[Track]:
+        """The people, and the newcomer if there is any real sign of one."""
+        return [*self.people, self._newcomer] if self._newcomer.evidence.total >= ENTER / 2 else self.people
+
+    def step(self, time_s: float, elapsed_s: float, keep: float, pairs: Indices, table: Floats) -> None:
         """Each track explains what the others leave unexplained: on each link, the nearest body counts."""
         watching = [self._newcomer] if len(self.people) < MAX_PEOPLE else []
         for track in self.people + watching:
@@ -45,12 +47,12 @@ class Crowd:
             nearest = nearest_bands(others, pairs)[:, None]
             own = np.take_along_axis(table, np.minimum(np.arange(NOBODY + 1), nearest), axis=1)
             track.step(time_s, elapsed_s, keep, pairs, own - own[:, NOBODY:])
-            track.score = track.evidence.corroborated(suspects)
 
         staying: list[Track] = []
         for track in self.people + watching:
             apart = all(math.dist(track.position, other.position) >= APART_M for other in staying)
-            if apart and track.score >= (ENTER if track is self._newcomer else LEAVE):
+            new = track is self._newcomer
+            if apart and (track.evidence.corroborated() >= ENTER if new else track.evidence.total >= LEAVE):
                 staying.append(track)
         if len(self.people) > 1 and not staying:  # each made the other redundant
             staying = self.people[:1]
@@ -70,23 +72,22 @@ class Unrest:
         self.present = False
 
     def redraw(self, layout: Layout) -> None:
-        self._evidence = Evidence(layout)
-        self._evidence.total = self._score
+        self._evidence.redraw(layout)
 
     @property
     def probability(self) -> float:
         return chance(self._score, self.present)
 
-    def step(self, keep: float, changes: Changes, suspects: Flags, occupied: bool) -> None:
+    def step(self, keep: float, pair: Indices, onset: Flags, occupied: bool) -> None:
         quiet = max(QUIET_ONSETS, (self._quiet_onsets + 2) / (self._quiet_readings + 50))
-        log_ratio = changes.onset * math.log(UNREST) - (UNREST - 1) * quiet  # of two Poisson rates
-        pairs, index = np.unique(changes.pair, return_inverse=True)
+        log_ratio = onset * math.log(UNREST) - (UNREST - 1) * quiet  # of two Poisson rates
+        pairs, index = np.unique(pair, return_inverse=True)
         self._evidence.add(keep, float(log_ratio.sum()), pairs, np.bincount(index, log_ratio))
-        self._score = self._evidence.corroborated(suspects)
+        self._score = self._evidence.corroborated()
         self.present = self._score >= (LEAVE if self.present else ENTER)
         if not (self.present or occupied):
             fade = QUIET_READINGS / (QUIET_READINGS + len(log_ratio))
-            self._quiet_onsets = fade * self._quiet_onsets + changes.onset.sum()
+            self._quiet_onsets = fade * self._quiet_onsets + onset.sum()
             self._quiet_readings = fade * self._quiet_readings + len(log_ratio)
 
 

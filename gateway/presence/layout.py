@@ -23,6 +23,7 @@ WOBBLE_M = 0.5  # a node is redrawn when it shifts by more than this and than it
 BAND_EXCESS_M = 0.0125 * 2.0 ** np.arange(12)
 NOBODY = len(BAND_EXCESS_M)
 CROSSING_BAND = 4  # up to here a body stands in the link's way
+NEAR_BAND = 6  # up to here it may well change the link
 CHUNK = 1 << 15  # pair-pixels handled at once, which bounds temporary arrays
 
 
@@ -94,7 +95,8 @@ class Layout:
     def __init__(self, nodes: Mapping[str, Node], outline: Floats | None, max_pairs: int, max_pixels: int):
         self.names = sorted(nodes)
         table = np.array([nodes[name] for name in self.names], dtype=float).reshape(-1, 3)
-        self.xy, self.radius_m = table[:, :2], table[:, 2]
+        self.xy = table[:, :2]
+        self.blur_m = float(np.median(table[:, 2])) if nodes else 0.0  # a typical node's 95 % radius
         self.ends = _short_pairs(self.xy, max_pairs)
         self.length_m: Floats = np.linalg.norm(self.xy[self.ends[:, 0]] - self.xy[self.ends[:, 1]], axis=1)
         self.links: dict[tuple[str, str], int] = {}

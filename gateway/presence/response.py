@@ -10,7 +10,7 @@ import numpy as np
 
 from gateway.arrays import Floats, Indices
 from gateway.presence.baseline import Baseline, Changes
-from gateway.presence.layout import BAND_EXCESS_M, NOBODY, Layout
+from gateway.presence.layout import BAND_EXCESS_M, NEAR_BAND, NOBODY, Layout
 
 TAIL = 12.0  # degrees of freedom
 SHADOW_M = 0.1  # the excess path length over which a body's shadow fades
@@ -25,6 +25,7 @@ SITE_PRIOR = 30.0
 MEMORY = 20.0  # what has been learned never outweighs this many priors, so it can still change
 MIN_GAIN = 0.05
 
+_NEAR = np.arange(NOBODY + 1) <= NEAR_BAND
 _SHADOW = np.append(np.exp(-BAND_EXCESS_M / SHADOW_M), 0)
 _STIR = np.append((1 / (1 + BAND_EXCESS_M / SHADOW_M) + np.exp(-BAND_EXCESS_M / STIR_M)) / 2, 0)
 
@@ -68,13 +69,10 @@ class Response:
         chance *= trust
         extra_drop_db = self._drop_sum_db / (self._drop_weight + SITE_PRIOR) - explanation.residual_db
         self._drop_sum_db, self._drop_weight = _bounded(
-            self._drop_sum_db + (chance * extra_drop_db).sum(axis=0) * (BAND_LEARNS_DROP),
+            self._drop_sum_db + (chance * extra_drop_db).sum(axis=0) * _NEAR,
             self._drop_weight + chance.sum(axis=0),
             SITE_PRIOR,
         )
-
-
-BAND_LEARNS_DROP = _STIR > 0.1
 
 
 class Explanation:
@@ -87,6 +85,12 @@ class Explanation:
         self.misfit = self.residual_db**2 / self.variance_db2
         log_density = -np.log(self.variance_db2) / 2 - (TAIL + 1) / 2 * np.log1p(self.misfit / TAIL)
         self.log_ratio: Floats = log_density - log_density[:, NOBODY:]  # against the empty site
+
+    def by_pair(self, index: Indices, weight: Floats) -> Floats:
+        """(pairs, bands): the weighted sums of `log_ratio` over the readings with each `index`."""
+        cells = index[:, None] * (NOBODY + 1) + np.arange(NOBODY + 1)
+        sums = np.bincount(cells.ravel(), (self.log_ratio * weight[:, None]).ravel())
+        return np.asarray(sums, dtype=float).reshape(-1, NOBODY + 1)
 
 
 def _gain(total: Floats, weight: Floats, prior: float) -> Floats:

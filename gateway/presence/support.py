@@ -94,7 +94,7 @@ def judge(
         )
     elif layout.grid.pixel_m > TRACKING_PIXEL_M:
         reason = "the site is too large to follow a person across"
-    elif np.median(layout.radius_m) > TRACKING_RADIUS_M * slack:
+    elif layout.blur_m > TRACKING_RADIUS_M * slack:
         reason = "the nodes' own positions are too uncertain to place a person; add anchors"
     elif (crossings >= 2).mean() * slack < TRACKING_COVER:
         reason = "too few links cross the site to place a person; add nodes"

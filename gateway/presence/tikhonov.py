@@ -6,10 +6,12 @@ numbers are its own. Three are misprinted there, and are corrected here: (13), (
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from gateway.arrays import Floats
+from gateway.presence.baseline import Changes
 from gateway.presence.layout import Layout
 from gateway.presence.types import Person
 
@@ -81,18 +83,42 @@ class Tikhonov:
         return LCurve(lambdas, np.sqrt(rho), np.sqrt(eta), kappa, corner)
 
 
-def brightest(image: Floats, layout: Layout, count: int, blur_m: float) -> tuple[Person, ...]:
-    """The brightest pixel, then the brightest away from it, and so on.
+class Imager:
+    """The method applied to a layout. The SVD is taken once, when first needed."""
 
-    The paper gives no radius. This one reaches the farthest pixel that is at least half as bright.
-    """
-    left = np.where(layout.floor, image, -np.inf)
-    people = []
-    for _ in range(count):
-        pixel = int(left.argmax())
-        distance_m = np.hypot(*(layout.centres - layout.centres[pixel]).T)
-        reach_m = distance_m[left >= left[pixel] / 2].max(initial=0.0)
-        x, y = layout.centres[pixel].tolist()
-        people.append(Person(x, y, math.hypot(reach_m, blur_m, layout.grid.pixel_m)))
-        left[distance_m < PERSON_M] = -np.inf
-    return tuple(people)
+    def __init__(self, layout: Layout) -> None:
+        self._layout = layout
+        self.loss_db = np.zeros(len(layout.ends))  # a pair that misses a reading keeps its last
+
+    @cached_property
+    def _solver(self) -> Tikhonov:
+        return Tikhonov(ellipse_weights(self._layout))
+
+    def see(self, changes: Changes) -> None:
+        count = np.bincount(changes.pair, minlength=len(self.loss_db))
+        total_db = np.bincount(changes.pair, -changes.change_db, len(self.loss_db))
+        np.divide(total_db, count, out=self.loss_db, where=count > 0)
+
+    def image(self) -> Floats:
+        return self._solver.image(self.loss_db)
+
+    def curve(self) -> LCurve:
+        return self._solver.curve(self.loss_db)
+
+    def brightest(self, count: int, blur_m: float) -> tuple[Person, ...]:
+        """The brightest pixel, then the brightest away from it, and so on.
+
+        The paper gives no radius. This one reaches the farthest pixel that is at least half as bright.
+        """
+        if not count:
+            return ()
+        layout, people = self._layout, []
+        left = np.where(layout.floor, self.image(), -np.inf)
+        for _ in range(count):
+            pixel = int(left.argmax())
+            distance_m = np.hypot(*(layout.centres - layout.centres[pixel]).T)
+            reach_m = distance_m[left >= left[pixel] / 2].max(initial=0.0)
+            x, y = layout.centres[pixel].tolist()
+            people.append(Person(x, y, math.hypot(reach_m, blur_m, layout.grid.pixel_m)))
+            left[distance_m < PERSON_M] = -np.inf
+        return tuple(people)

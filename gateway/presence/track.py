@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from gateway.arrays import Flags, Floats, Indices
+from gateway.arrays import Floats, Indices
 from gateway.presence.layout import NOBODY, Grid, Layout
 from gateway.presence.types import Person
 
@@ -26,6 +26,9 @@ class Evidence:
         self.total = 0.0
         self.by_pair = np.zeros(len(layout.ends))
 
+    def redraw(self, layout: Layout) -> None:
+        self._layout, self.total, self.by_pair = layout, max(self.corroborated(), 0.0), np.zeros(len(layout.ends))
+
     def add(self, keep: float, total: float, pairs: Indices, by_pair: Floats) -> None:
         self.total = keep * self.total + total
         self.by_pair *= keep
@@ -34,16 +37,9 @@ class Evidence:
         self.total *= scale
         self.by_pair *= scale
 
-    def corroborated(self, suspects: Flags) -> float:
-        """What is left without the suspect nodes and the most telling other one: any node may have been moved."""
-        layout = self._layout
-        doubted = layout.touching(suspects)
-        by_node = layout.per_node(self.by_pair * ~doubted)
-        return (
-            self.total
-            - max(0.0, self.by_pair[doubted].sum())
-            - (0.0 if doubted.any() else max(0.0, by_node.max()))
-        )
+    def corroborated(self) -> float:
+        """What is left without the links of the most telling node, since any one node may have been moved."""
+        return self.total - float(self._layout.per_node(self.by_pair).max(initial=0.0))
 
 
 class Track:
@@ -52,7 +48,6 @@ class Track:
         self._anywhere = layout.floor / layout.floor.sum()
         self._belief = np.tile(self._anywhere / len(PACES_M_S), (len(PACES_M_S), 1))  # (paces, pixels)
         self.evidence = Evidence(layout)
-        self.score = 0.0
         self.still_since_s = time_s
         self._still_at = np.zeros(2)
         self._summarise()
@@ -65,8 +60,7 @@ class Track:
             self._belief[:, old.grid.pixel_at(layout.centres)] * layout.floor + STRAY * self._anywhere
         )
         self._belief /= self._belief.sum()
-        self.evidence = Evidence(layout)
-        self.evidence.total = self.score
+        self.evidence.redraw(layout)
         self._summarise()
 
     def step(self, time_s: float, elapsed_s: float, keep: float, pairs: Indices, table: Floats) -> None:

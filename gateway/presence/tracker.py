@@ -6,22 +6,25 @@ from collections.abc import Collection, Mapping, Sequence
 import numpy as np
 
 from gateway.arrays import Flags, Floats, Indices
-from gateway.geometry import inside
-from gateway.presence import support
-from gateway.presence.baseline import Baseline
-from gateway.presence.crowd import Crowd, Unrest, chance
-from gateway.presence.layout import NOBODY, Layout, Node, choose_nodes
-from gateway.presence.response import Response
+from gateway.presence import faults
+from gateway.presence.baseline import Baseline, Changes
+from gateway.presence.crowd import Crowd, Unrest
+from gateway.presence.layout import NEAR_BAND, NOBODY, Layout, Node, choose_nodes
+from gateway.presence.response import Explanation, Response
+from gateway.presence.support import TRACKING_INTERVAL_S, Rates, Support, judge
+from gateway.presence.tikhonov import Imager, LCurve
 from gateway.presence.track import nearest_bands
 from gateway.presence.types import Image, Method, Presence
+from gateway.presence.zones import Zones
 
-SIZES = {"auto": (1_300, 2_500), "tikhonov": (450, 900)}  # the most pairs and pixels
+SIZES = {"auto": (1_300, 2_500), "tikhonov": (450, 900)}  # the most pairs and pixels; an SVD needs room
 CORRELATION = 0.15  # between one pair's readings in one step, across channels and directions
 COHERENCE_S = 1.0  # readings nearer in time than this say much the same
-EVIDENCE_S = 3.0  # evidence fades over this, or over
-EVIDENCE_INTERVALS = 4  # this many intervals if that is longer
-REVIEW_S = 5.0
-FURNITURE_S = 4 * 3600.0
+STALE_S = 2.0  # when following a walk, a reading this old counts half
+EVIDENCE_S = 3.0  # evidence fades over this time,
+EVIDENCE_INTERVALS = 4  # or over this many of the links' intervals if that is longer
+REVIEW_S = 5.0  # between looks at capability and ghosts, and between steps when the links are slow
+FULL_BRIGHTNESS = 10.0  # nats; an image with less at its peak stays dim
 
 
 class Tracker:
@@ -31,12 +34,13 @@ class Tracker:
         self._method = method
         self._outline = None if outline is None else np.asarray(outline, dtype=float)
         self._nodes: dict[str, Node] = {}
-        self._layout = layout = Layout({}, None, *SIZES[method])
-        self._baseline, self._response, self._rates = Baseline(layout), Response(), support.Rates(layout)
+        layout = Layout({}, None, *SIZES[method])
+        self._baseline, self._response, self._rates = Baseline(layout), Response(), Rates(layout)
         self._crowd, self._unrest = Crowd(layout), Unrest(layout)
-        self._support = support.Support("none", None)
-        self._time_s = self._stepped_s = self._reviewed_s = self._empty_until_s = -math.inf
+        self._support = Support("none", None)
+        self._time_s = self._stepped_s = self._empty_until_s = self._marked_s = -math.inf
         self._interval_s = 1.0
+        self._waiting: list[tuple[Indices, Floats, Floats]] = []  # streams, readings and their times
         self._redraw(layout)
 
     def set_nodes(
@@ -45,14 +49,15 @@ class Tracker:
         radii: Mapping[str, float],
         moved: Collection[str] = (),
     ) -> None:
-        """All placed nodes that are online, their 95 % radii (0 for anchors), and those known to have moved."""
+        """Give all placed nodes that are online, their 95 % radii (0 for anchors), and those just moved."""
         nodes = choose_nodes(self._nodes, positions, radii, moved)
+        if gone := self._nodes.keys() & set(moved):
+            touched = self._layout.touching(np.array([name in gone for name in self._layout.names]))
+            self._baseline.forget(self._baseline.streams_of(touched))
         if nodes != self._nodes:
+            self._step()  # the waiting readings are numbered by the old layout
             self._nodes = nodes
             self._redraw(Layout(nodes, self._outline, *SIZES[self._method]))
-        if moved:
-            gone = np.array([name in moved for name in self._layout.names], dtype=bool)
-            self._baseline.forget(self._baseline.streams_of(self._layout.touching(gone)))
 
     def assume_empty_until(self, time_s: float) -> None:
         """Nobody is on the site until this time, on the clock of `update`."""
@@ -60,9 +65,12 @@ class Tracker:
 
     def mark_empty(self) -> None:
         """Nobody is on the site now: drop everybody, and learn afresh the links that say otherwise."""
-        stream, shift, _ = self._baseline.shifts(np.ones(len(self._layout.ends), dtype=bool))
-        self._baseline.forget(stream[np.abs(shift) > 1.5])
+        self._step()
+        self._marked_s = self._time_s
+        self._baseline.accept_as_empty()
         self._crowd, self._unrest = Crowd(self._layout), Unrest(self._layout)
+        self._recent[:] = 0
+        self._review()
 
     def update(
         self,
@@ -73,95 +81,130 @@ class Tracker:
         channel: Indices,
         reading_time_s: Floats | None = None,
     ) -> Presence:
-        """Take the readings since the last call, less transmit power. `reading_time_s` may hold NaN."""
+        """Take the readings since the last call, less transmit power. An unknown reading time is NaN."""
         self._time_s = time_s
         stream = self._baseline.find(tx, rx, np.asarray(channel))
-        used = (stream >= 0) & np.isfinite(rssi_dbm)
+        measured_s = np.full(len(stream), time_s) if reading_time_s is None else np.fmin(reading_time_s, time_s)
+        used = (stream >= 0) & np.isfinite(rssi_dbm) & (measured_s >= self._marked_s)
         if used.any():
-            self._rates.hear(time_s, np.unique(self._baseline.pair_of(stream[used])))
-            self._step(stream[used], np.asarray(rssi_dbm, dtype=float)[used])
-        if time_s - self._reviewed_s >= REVIEW_S or self._support.capability == "none":
+            self._waiting.append((stream[used], np.asarray(rssi_dbm, dtype=float)[used], measured_s[used]))
+        slow = self._interval_s > 2 * TRACKING_INTERVAL_S
+        if not slow or time_s - self._stepped_s >= min(REVIEW_S, self._interval_s / 3):
+            self._step()
+        learning = self._support.capability == "none" and self._stepped_s == time_s
+        if learning or time_s - self._reviewed_s >= REVIEW_S:
             self._review()
         return self._report()
 
     def occupancy(self, polygon: Floats) -> float | None:
         """The probability that somebody is in the polygon, or None if the links cannot tell."""
-        zone = inside(np.asarray(polygon, dtype=float), self._layout.centres)
-        if self._support.capability == "none" or not zone.any() or (self._crossings[zone] >= 1).mean() < 0.25:
+        if self._support.capability == "none":
             return None
-        if self._unrest.present and not self._crowd.people:
-            return None
-        nobody = math.prod(1 - chance(p.score, True) * float(p.where[zone].sum()) for p in self._crowd.people)
-        return min(max(1 - nobody, 0.0), 1.0)
+        roaming = self._support.capability == "occupancy" and self._unrest.present
+        return self._zones.occupancy(polygon, self._crowd, self._unrest.probability if roaming else None)
 
     def image(self) -> Image | None:
         """Where the latest readings suggest a body. None while the capability is none."""
         if self._support.capability == "none":
             return None
         layout, grid = self._layout, self._layout.grid
-        values = layout.paint(np.arange(len(layout.ends)), self._recent).clip(0) * layout.floor
-        values /= max(values.max(), 10.0)
+        if self._method == "tikhonov":
+            values = self._imager.image().clip(0) * layout.floor
+            values /= values.max() or 1.0
+        else:
+            values = layout.paint(np.arange(len(layout.ends)), self._recent).clip(0) * layout.floor
+            values /= max(values.max(), FULL_BRIGHTNESS)
         return Image(values.reshape(grid.rows, grid.cols), grid.x0, grid.y0, grid.pixel_m)
 
+    def l_curve(self) -> LCurve | None:
+        """The paper's trade-off curve for the latest readings. The first call for a geometry costs an SVD."""
+        return None if self._support.capability == "none" else self._imager.curve()
+
     def _redraw(self, layout: Layout) -> None:
-        self._layout = layout
+        self._layout, self._imager = layout, Imager(layout)
         for part in (self._baseline, self._rates, self._crowd, self._unrest):
             part.redraw(layout)
-        self._recent = np.zeros((len(layout.ends), NOBODY + 1))
-        self._usable: Flags = np.zeros(len(layout.ends), dtype=bool)
-        self._crossings = np.zeros(len(layout.centres))
+        self._recent = np.zeros((len(layout.ends), NOBODY + 1))  # log-likelihood ratios, for the image
+        self._zones = Zones(layout)
         self._review()
 
     def _review(self) -> None:
         self._reviewed_s = self._time_s
+        baseline, layout = self._baseline, self._layout
+        faults.relearn_ghosts(baseline, layout, self._crowd.people, self._time_s, self._interval_s)
+        baseline.refit()
         live = self._rates.live(self._time_s)
-        usable = live & self._baseline.learned_pairs()
-        if (usable != self._usable).any():
-            self._usable, self._crossings = usable, self._layout.crossings(np.flatnonzero(usable))
+        usable = live & baseline.learned_pairs()
         self._interval_s = self._rates.interval_s(live) or self._interval_s
-        self._baseline.refit()
-        self._support = support.judge(
-            self._layout, live, usable, self._crossings, self._interval_s, self._support.capability
-        )
+        self._zones.cover(usable)
+        self._imager.loss_db[~usable] = 0
+        was = self._support.capability
+        self._support = judge(layout, live, usable, self._zones.crossings, self._interval_s, was)
 
-    def _step(self, stream: Indices, rssi_dbm: Floats) -> None:
-        layout, baseline, time_s = self._layout, self._baseline, self._time_s
-        elapsed_s, self._stepped_s = min(time_s - self._stepped_s, 3600.0), time_s
+    def _step(self) -> None:
+        if not self._waiting:
+            return
+        stream, rssi_dbm, measured_s = map(np.concatenate, zip(*self._waiting, strict=True))
+        self._waiting.clear()
+        time_s, baseline = self._time_s, self._baseline
+        elapsed_s, self._stepped_s = time_s - self._stepped_s, time_s
+        self._rates.hear(time_s, np.unique(baseline.pair_of(stream)))
         known_empty = time_s <= self._empty_until_s
-        changes = baseline.compare(stream, rssi_dbm, known_empty)
+        changes = baseline.compare(stream, rssi_dbm, time_s - measured_s, known_empty)
         if not len(changes.stream):
             return
+        self._imager.see(changes)
         if known_empty or self._support.capability == "none":
-            baseline.follow(changes, np.ones(len(changes.stream)), self._interval_s)
-            return
-        explanation = self._response.explain(changes, baseline, layout)
-        pairs, index, count = np.unique(changes.pair, return_inverse=True, return_counts=True)
-        fresh = self._interval_s / (self._interval_s + COHERENCE_S)
-        weight = fresh / (1 + CORRELATION * (count - 1))
-        table = np.zeros((len(pairs), NOBODY + 1))
-        np.add.at(table, index, explanation.log_ratio)
-        table *= weight[:, None]
-        keep = math.exp(-elapsed_s / max(EVIDENCE_S, EVIDENCE_INTERVALS * self._interval_s))
-        self._recent *= keep
-        self._recent[pairs] += table
-        suspects = np.zeros(len(layout.names), dtype=bool)
-        self._crowd.step(time_s, elapsed_s, keep, pairs, table, suspects)
-        people = self._crowd.people
-        self._unrest.step(keep, changes, suspects, bool(people))
-        if len(people) == 1:
-            self._response.learn(explanation, people[0].bands(changes.pair), weight[index], baseline)
-        nearest = nearest_bands(people, changes.pair)
-        clear = (nearest >= 9) * (0.1 if people else 1.0)
+            clear = np.ones(len(changes.stream))
+        else:
+            clear = self._search(changes, elapsed_s)
         baseline.follow(changes, clear, self._interval_s)
 
+    def _search(self, changes: Changes, elapsed_s: float) -> Floats:
+        """Weigh the changes for people. Returns how clear of them each reading is, from 0 to 1."""
+        layout, baseline, crowd = self._layout, self._baseline, self._crowd
+        suspect = faults.suspects(baseline, layout, crowd.people)
+        trusted = ~layout.touching(suspect)[changes.pair]
+        explanation = self._response.explain(changes, baseline, layout)
+        pairs, index, count = np.unique(changes.pair, return_inverse=True, return_counts=True)
+        weight = trusted * self._interval_s / (self._interval_s + COHERENCE_S)
+        weight /= 1 + CORRELATION * (count[index] - 1)
+        tracking = self._support.capability == "tracking"
+        if tracking:
+            weight /= 1 + (changes.age_s / STALE_S) ** 2
+        table = explanation.by_pair(index, weight)
+
+        keep = math.exp(-elapsed_s / max(EVIDENCE_S, EVIDENCE_INTERVALS * self._interval_s))
+        self._recent *= keep**EVIDENCE_INTERVALS
+        self._recent[pairs] += table
+        crowd.step(self._time_s, elapsed_s, keep, pairs, table)
+        if not tracking:
+            self._unrest.step(keep, changes.pair[trusted], changes.onset[trusted], bool(crowd.people))
+        elif len(crowd.people) == 1:
+            self._response.learn(explanation, crowd.people[0].bands(changes.pair), weight, baseline)
+        faults.relearn_nodes(baseline, layout, suspect)
+        return self._clearness(explanation, roaming=self._unrest.present and not tracking) * trusted
+
+    def _clearness(self, explanation: Explanation, roaming: bool) -> Floats:
+        changes = explanation.changes
+        nearest = nearest_bands(self._crowd.likely, changes.pair)
+        noise_share: Floats = changes.noise_db2 / explanation.variance_db2[np.arange(len(nearest)), nearest]
+        away: Flags = (nearest > NEAR_BAND) & ~(roaming & changes.outlier)
+        return away * noise_share**2 * (BUSY if self._crowd.people else 1)
+
     def _report(self) -> Presence:
-        capability, reason = self._support.capability, self._support.reason
+        capability, reason, crowd = self._support.capability, self._support.reason, self._crowd
         if capability == "none":
             return Presence(capability, reason, None, None)
-        crowd = self._crowd
         if capability == "occupancy":
             present = bool(crowd.people) or self._unrest.present
             return Presence(capability, reason, present, max(crowd.probability, self._unrest.probability))
-        blur_m = float(np.median(self._layout.radius_m))
-        people = tuple(track.person(blur_m) for track in crowd.people)
+        blur_m = self._layout.blur_m
+        if self._method == "tikhonov":
+            people = self._imager.brightest(len(crowd.people), blur_m)
+        else:
+            people = tuple(track.person(blur_m) for track in crowd.people)
         return Presence(capability, reason, bool(people), crowd.probability, people)
+
+
+BUSY = 0.2
