@@ -3,7 +3,6 @@
 import asyncio
 import contextlib
 import random
-import time
 from collections.abc import Callable
 
 import structlog
@@ -22,6 +21,11 @@ LONGEST_RETRY_S = 60.0  # of the state file
 FAILURES_WORTH_NAMING = 3  # transmissions in a row
 
 log = structlog.get_logger()
+
+
+def _now_s() -> float:
+    """Monotonic."""
+    return asyncio.get_running_loop().time()
 
 
 class _NotReservedError(Exception):
@@ -57,7 +61,7 @@ class Beaconer:
         """Note a neighbour. If the packet is no fresh beacon of this site, the result is the reason."""
         if self._node:
             try:
-                self._node.hear(packet.payload, packet.rssi_dbm, packet.snr_db, time.monotonic())
+                self._node.hear(packet.payload, packet.rssi_dbm, packet.snr_db, _now_s())
             except ProtocolError as error:
                 return error.reason
             self._schedule_moved.set()
@@ -75,7 +79,7 @@ class Beaconer:
 
     async def _beacon(self) -> None:
         state = await asyncio.to_thread(NodeState.load, self._path)
-        started_s, self._stored_counter = time.monotonic(), state.counter
+        started_s, self._stored_counter = _now_s(), state.counter
         self._node = node = Node(
             self._config,
             counter=state.counter,
@@ -88,18 +92,18 @@ class Beaconer:
         while True:
             await self._wait_for_turn(node, silent_until_s)
             try:
-                payload = node.beacon(time.monotonic())
+                payload = node.beacon(_now_s())
             except _NotReservedError as needed:
                 await self._store(needed.counter)
                 continue
             if payload:
                 await self._transmit(payload)
                 # Node counts from when it made the beacon, but a modem may have been slow to send it.
-                silent_until_s = time.monotonic() + self._silence_s(len(payload))
+                silent_until_s = _now_s() + self._silence_s(len(payload))
 
     async def _wait_for_turn(self, node: Node, silent_until_s: float) -> None:
         while True:
-            wait_s = max(node.due_s, silent_until_s) - time.monotonic()
+            wait_s = max(node.due_s, silent_until_s) - _now_s()
             if wait_s <= 0 and self._radio.status.connected:
                 return
             self._schedule_moved.clear()

@@ -34,13 +34,24 @@ class FramedBridge(Transceiver):
         try:
             with contextlib.suppress(RadioError, TimeoutError):  # the reader meets the same fault
                 self._port.write(encode_frame(Transmit(payload)))
-                return await asyncio.wait_for(self._outcome, self._sending_s(payload))
+                async with asyncio.timeout(self._sending_s(payload)):
+                    return await self._outcome
             return False
         finally:
             self._outcome = None
 
     async def _serve(self, port: Port, sink: Sink) -> None:
         self._port, self._configured, self._unanswered = port, False, 0
+        try:
+            await self._attend(port, sink)
+        finally:
+            self._finish_transmission(sent=False)
+
+    def _finish_transmission(self, *, sent: bool) -> None:
+        if self._outcome and not self._outcome.done():
+            self._outcome.set_result(sent)
+
+    async def _attend(self, port: Port, sink: Sink) -> None:
         decoder = FrameDecoder()
         self._configure()
         if not self._answers:
@@ -81,8 +92,8 @@ class FramedBridge(Transceiver):
 
     def _note_status(self, status: Status) -> None:
         self._answers = True
-        if self._outcome and not self._outcome.done() and status is not Status.CONFIGURED:
-            self._outcome.set_result(status is Status.SENT)
+        if self._outcome and status is not Status.CONFIGURED:
+            self._finish_transmission(sent=status is Status.SENT)
         elif status is Status.REFUSED:
             raise RadioError(
                 "the bridge refuses [air]: check the frequency and power, and its radio's wiring"

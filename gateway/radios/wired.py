@@ -11,7 +11,7 @@ from gateway.radios.base import RadioStatus, Sink
 from gateway.radios.port import Port, RadioError, open_port
 
 LONGEST_RETRY_S = 4.0
-STABLE_S = 60.0  # a connection that lasts this long ends a spell of faults
+STABLE_S = 60.0  # this long after the last connection, a fault that the log has already named is news again
 
 log = structlog.get_logger()
 
@@ -51,7 +51,7 @@ class WiredRadio(ABC):
             log.info("radio connected", kind=self.status.kind, port=self.status.source)
 
     def _note_fault(self, problem: str) -> None:
-        if self.status.connected and time.monotonic() - (self._connected_at_s or 0.0) > STABLE_S:
+        if None in self._logged and time.monotonic() - (self._connected_at_s or 0.0) > STABLE_S:
             self._logged.clear()
         self.status.connected, self.status.problem = False, problem
         if problem not in self._logged:

@@ -159,6 +159,10 @@ class Modem(Transceiver, Generic[Message]):
         for attempt in range(GREETINGS):
             if attempt:
                 await self._rouse()
+            if (
+                attempt == GREETINGS // 2 and not self.status.connected
+            ):  # for whoever cannot wait for the rest
+                self.status.problem = self.status.problem or str(self._silent())
             if (reply := await self._ask(request, wanted, GREETING_S)) is not None:
                 await self._expect(lambda _: False, SETTLE_S)
                 self._greeted = True

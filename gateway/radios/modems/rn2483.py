@@ -3,6 +3,7 @@
 import re
 
 from gateway.radios.modems.line_modem import SIGNAL, LineModem, command_bytes, matching
+from gateway.radios.modems.modem import OPTIONAL_REPLY_S
 from gateway.radios.port import RadioError
 
 OK = r"^ok$"
@@ -10,6 +11,7 @@ NUMBER = rf"^{SIGNAL}$"
 BANNER = re.compile(r"RN2\d\d3\S* (\d{1,3})\.(\d{1,3})\.(\d{1,3})")
 RECEPTION = re.compile(r"radio_rx(.*)")
 FIRST_WITH_RSSI = (1, 0, 5)
+BOOT_SYNC_WORD = "34"
 AUTO_BAUD = b"\x55"
 
 
@@ -76,17 +78,19 @@ class Rn2483(LineModem):
         await self._measure()
         await self._require("radio rx 0", OK)
 
+    async def _stop(self) -> None:
+        await self._try("radio rxstop", OK)
+        await self._measure()  # a packet may have come just before
+        self._stopped = False
+
     async def _still_listening(self) -> bool:
-        reply = await self._try("radio rx 0", OK)
-        if reply == "ok" and self._stopped:  # a packet came just before the question, which restarted it
-            self._stopped = False
-            await self._measure()
-            return True
-        return reply == "busy"
+        """`busy` would prove nothing: it is also the answer after a reboot."""
+        await self._stop()
+        sync_word = await self._try("radio get sync", NUMBER, OPTIONAL_REPLY_S)
+        return sync_word != BOOT_SYNC_WORD and await self._try("radio rx 0", OK) == "ok"
 
     async def _send(self, payload: bytes) -> bool:
-        await self._try("radio rxstop", OK)
-        await self._measure()
+        await self._stop()
         if await self._try(f"radio tx {payload.hex().upper()}", OK) != "ok":
             return False
         self._transmitting = True

@@ -36,6 +36,7 @@ NOT_SENT = {KissFrame(Command.ERROR, bytes([code])) for code in (2, 4)}  # faile
 MODEM_TIMEOUT = KissFrame(Command.ERROR, b"\x06")
 OLDEST_VERSION = bytes([1, 52])
 FREQUENCY_STEP_HZ = 100  # the echo is what the synthesiser made of the request
+CAP_UNITS = 10_000  # in an airtime cap of 100 %; 0 is no cap
 RSSI_OFFSET_DB = 157
 # Byte 1 of the EEPROM on boards with an SX1276 or SX1278, by rnodeconf's table. Later boards have an SX126x.
 SX127X_MODELS = bytes.fromhex("04 09 A2 A3 A4 A5 A7 A8 A9 AA B3 B4 B8 B9 BA BB C4 C9 E4 E9 FE FF")
@@ -98,12 +99,12 @@ class RNode(Modem[KissFrame]):
         await self._set(Command.POWER, air.tx_power_dbm, 1, below=air.tx_power_dbm)  # the board has a ceiling
         await self._set(Command.SPREADING_FACTOR, air.spreading_factor, 1)
         await self._set(Command.CODING_RATE, air.coding_rate, 1)
-        for left_over in (  # from another program
-            KissFrame(Command.PROMISCUOUS, OFF),
+        for optional in (
+            KissFrame(Command.PROMISCUOUS, OFF),  # another program may have left these two set
             KissFrame(Command.SHORT_AIRTIME_CAP, bytes(2)),
-            KissFrame(Command.LONG_AIRTIME_CAP, bytes(2)),
+            KissFrame(Command.LONG_AIRTIME_CAP, round(self._duty_cycle() * CAP_UNITS).to_bytes(2)),
         ):
-            self._port.write(left_over.encode())
+            self._port.write(optional.encode())
         started = await self._ask(KissFrame(Command.RADIO, ON).encode(), _answering(Command.RADIO))
         if started is None:
             raise self._silent()
@@ -111,6 +112,13 @@ class RNode(Modem[KissFrame]):
             raise RadioError(
                 "the RNode will not start its radio: provision it with `rnodeconf --autoinstall`"
             )
+
+    def _duty_cycle(self) -> float:
+        """The board holds packets back while the channel is busy, so it must keep count as well as we do."""
+        try:
+            return self._profile.sub_band().duty_cycle
+        except ValueError:  # it may only listen here
+            return 0.0
 
     async def _query(self, command: Command, data: bytes = OFF) -> bytes:
         reply = await self._ask(KissFrame(command, data).encode(), _answering(command), OPTIONAL_REPLY_S)
