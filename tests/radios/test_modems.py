@@ -190,6 +190,30 @@ async def test_noise_on_the_line_costs_no_later_packet(kind, tmp_path):
         assert len(bench.sink.packets) == 1
 
 
+@every_kind
+@on_event_loop
+async def test_mangled_receptions_do_not_stop_the_driver(kind, tmp_path):
+    rng = random.Random(3)
+    async with Bench(kind, tmp_path).started() as bench:
+        await bench.listening()
+        pieces = []
+        bench.device.say = pieces.append
+        bench.device.report(bench.header + b"\x02\xc0", -90, -5)
+        del bench.device.say
+        for _ in range(300):
+            mangled = bytearray(b"".join(pieces))
+            start = rng.randrange(len(mangled))
+            mangled[start : start + rng.randrange(4)] = rng.choices(
+                b'\x00\xc0\xdb\r\n-9:," ', k=rng.randrange(4)
+            )
+            bench.device.say(bytes(mangled))
+        bench.device.say(b"\r\n")
+        await bench.transmit(PAYLOAD)
+        await bench.listening()
+        bench.device.hear(bench.header + PAYLOAD, -70, 10)
+        await until(lambda: PAYLOAD in [packet.payload for packet in bench.sink.packets])
+
+
 @pytest.mark.parametrize("kind", ["framed", "rak3172", "wio-e5", "rn2483"])
 @on_event_loop
 async def test_a_refused_profile_is_named(kind, tmp_path):
