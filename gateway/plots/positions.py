@@ -58,7 +58,12 @@ def draw_positions(path: Path, solution: Solution, site: Site) -> None:
                 xy, many = solution.xy[rows], len(status) > MOST_LABELS
                 _circles(axes, xy, solution.radius95[rows], colour)
                 axes.scatter(
-                    *xy.T, s=5 if many else 16, c=colour, label=f"{kind}, with 95 % circle", zorder=3
+                    xy[:, 0],
+                    xy[:, 1],
+                    s=5 if many else 16,
+                    c=colour,
+                    label=f"{kind}, with 95 % circle",
+                    zorder=3,
                 )
                 if not many:
                     label(axes, {solution.nodes[k]: solution.xy[k] for k in rows}, colour)
