@@ -1,6 +1,7 @@
 """Printing for the file commands: results on standard output, warnings and progress on standard error."""
 
 import csv
+import io
 import json
 import re
 import sys
@@ -30,9 +31,11 @@ def print_json(value: object) -> None:
 
 def print_csv(header: Sequence[str], rows: Iterable[Sequence[Cell]]) -> None:
     """None is a blank cell. Text that a spreadsheet would run as a formula gains a leading apostrophe."""
-    writer = csv.writer(sys.stdout, lineterminator="\n")
+    text = io.StringIO()
+    writer = csv.writer(text, lineterminator="\n")
     writer.writerow(header)
     writer.writerows([as_cell(printable(c)) if isinstance(c, str) else c for c in row] for row in rows)
+    click.echo(text.getvalue(), nl=False)
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[Cell]], digits: int = 2) -> None:

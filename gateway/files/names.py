@@ -18,7 +18,7 @@ def _loosely(node: str) -> str:
 
 
 def match_names(site: Site, nodes: Sequence[str], anchors_path: Path, links_path: Path) -> list[str]:
-    """A warning for each id of the site that no link mentions. Raises InputError if too few anchors remain."""
+    """A warning for each id of the site that no link mentions. Raises InputError for too few anchors."""
     heard = set(nodes)
     missing = [node for node in {**site.anchors, **site.heights} if node not in heard]
     others = {_loosely(node): node for node in nodes if node not in site.anchors}

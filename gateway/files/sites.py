@@ -48,6 +48,8 @@ def read_anchors(path: Path) -> Site:
             line, earlier = first_seen.setdefault(node, (block.lines[row], point))
             if not np.array_equal(point, earlier, equal_nan=True):
                 raise block.error(row, f"node {quoted(node)} has another position on line {line}; keep one")
+    if labels[-1].casefold().rstrip(":") in ("total", "totals", "sum"):
+        raise InputError(f"{path}, line {first_seen[labels[-1]][0]}: this is a row of totals; delete it")
     points = {node: point.tolist() for node, (_, point) in first_seen.items()}
     return Site(
         anchors={node: (x, y) for node, (x, y, _) in points.items() if not math.isnan(x)},

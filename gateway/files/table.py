@@ -173,10 +173,9 @@ class _Table:
         """A blank row, the end of a code fence, the header again as in joined files, or a row of units."""
         if "".join(row).strip() in ("", "```"):
             return True
-        cells = {name: row[place].strip(" ()[]").casefold() for name, place in self._places.items()}
-        if any(cells.values()) and all(
-            not cell or cell in UNITS.get(name, ()) for name, cell in cells.items()
-        ):
+        cells = {name: row[place].strip(" ()[]-").casefold() for name, place in self._places.items()}
+        marked = any(row[place].strip() for place in self._places.values())
+        if marked and all(cell in ("", *UNITS.get(name, ())) for name, cell in cells.items()):
             return True
         return all(_heading(row[place])[0] == name for name, place in self._places.items())
 

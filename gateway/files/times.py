@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Iterable
+from contextlib import suppress
 from datetime import UTC, datetime
 from functools import lru_cache
 from operator import attrgetter
@@ -15,6 +16,7 @@ from gateway.files.cells import NO_VALUE, check_decimal_marks, numbers, parse_nu
 from gateway.files.table import Block
 
 SECONDS_RANGE = (-1e11, 1e11)  # Unix time in milliseconds lies above this
+SPREADSHEET_DAYS = (36_526, 73_051)  # the years 2000 to 2099
 MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
@@ -51,6 +53,8 @@ def _moment(cell: str, month_first: bool) -> datetime | None:
     text = cell.strip()
     if text.casefold() in NO_VALUE:
         return None
+    with suppress(ValueError):
+        return datetime.fromisoformat(text)
     if not (match := _SPELLED.fullmatch(text)):
         raise ValueError(text)
     date, hour, rest, half, zone = match.groups("")
@@ -64,6 +68,18 @@ def _is_number(cell: str) -> bool:
     except ValueError:
         return False
     return True
+
+
+def _refuse_day_counts(block: Block, values: Floats) -> None:
+    """A spreadsheet's bare date is days since 1900: long decimals that come to whole milliseconds."""
+    values = values[~np.isnan(values)]
+    milliseconds = values * 86_400_000
+    if (
+        len(np.unique(values[np.abs(values - values.round(6)) > 1e-9])) > 1
+        and SPREADSHEET_DAYS[0] < values.min() <= values.max() < SPREADSHEET_DAYS[1]
+        and np.abs(milliseconds - milliseconds.round()).max() < 0.01
+    ):
+        raise block.error(0, f"the times look like a spreadsheet's count of days; {_FIX}")
 
 
 class Times:
@@ -85,6 +101,8 @@ class Times:
             if "," in "".join(cells):
                 check_decimal_marks(block, ["time"])
             seconds = numbers(block, "time", SECONDS_RANGE, "seconds", needed=False)
+            if not self._readings[False]:
+                _refuse_day_counts(block, seconds)
         else:
             try:
                 seconds = self._seconds(block, list(map(datetime.fromisoformat, cells)))

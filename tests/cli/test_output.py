@@ -1,0 +1,37 @@
+import sys
+
+import pytest
+
+from gateway.cli import output
+
+
+def test_csv_keeps_text_as_text_and_numbers_as_numbers(capsys):
+    output.print_csv(["a", "b"], [["=SUM(A1)", -1.5], ["-x", None], ["\t@y\x1b", 2], ['p,"q"', 0]])
+    assert capsys.readouterr().out == 'a,b\n\'=SUM(A1),-1.5\n\'-x,\n\\t@y\\x1b,2\n"p,""q""",0\n'
+
+
+def test_a_table_is_aligned_and_free_of_control_characters(capsys):
+    output.print_table(["node", "x"], [["a\x1b", 10.126], ["b", None], ["c", -0.001]])
+    assert capsys.readouterr().out == "node       x\na\\x1b  10.13\nb          -\nc       0.00\n"
+
+
+def test_json_refuses_nan():
+    with pytest.raises(ValueError, match="not JSON compliant"):
+        output.print_json([float("nan")])
+
+
+def test_natural_order():
+    assert sorted(["n10", "b", "n2", "10", "9"], key=output.natural_order) == ["9", "10", "b", "n2", "n10"]
+
+
+@pytest.mark.parametrize(
+    ("terminal", "quiet_s", "bars", "lines"), [(True, -1, 100, 0), (False, -1, 4, 4), (True, 1e9, 0, 0)]
+)
+def test_progress_suits_where_it_goes(capsys, monkeypatch, terminal, quiet_s, bars, lines):
+    monkeypatch.setattr(output, "QUIET_FOR_S", quiet_s)
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: terminal)
+    with output.progress("Reading") as update:
+        for done in range(1001):
+            update(done / 1000)
+    out, err = capsys.readouterr()
+    assert (out, err.count("Reading ["), err.count("\n")) == ("", bars, lines)

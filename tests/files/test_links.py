@@ -1,0 +1,172 @@
+import os
+import random
+import threading
+
+import numpy as np
+import pytest
+
+from gateway.errors import InputError
+from gateway.files import links, read_links, table
+from gateway.limits import MAX_NODES, MAX_TABLE_BYTES
+
+CLEAN = "tx,rx,rssi,snr\n1,2,-60.5,7.25\n2,3,-61,\n"
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(content, **options):
+        path = tmp_path / "links.csv"
+        path.write_bytes(content if isinstance(content, bytes) else content.encode())
+        return read_links(path, **options)
+
+    return read
+
+
+def ends(recording):
+    return [(recording.nodes[t], recording.nodes[r]) for t, r in zip(recording.tx, recording.rx, strict=True)]
+
+
+SAVED = {
+    "clean": CLEAN,
+    "byte-order mark and CRLF": "\ufeff" + CLEAN.replace("\n", "\r\n"),
+    "CR": CLEAN.replace("\n", "\r"),
+    "no last newline": CLEAN.rstrip(),
+    "semicolons and decimal commas": CLEAN.replace(",", ";").replace(".", ","),
+    "sep line": "sep=;\n" + CLEAN.replace(",", ";"),
+    "tabs": CLEAN.replace(",", "\t"),
+    "aligned with spaces": "tx  rx  rssi   snr\n 1   2  -60.5  7.25 \n 2   3  -61\n",
+    "spaces round cells": CLEAN.replace(",", " , "),
+    "quoted decimal commas": '"tx","rx","rssi","snr"\n"1","2","-60,5","7,25"\n"2","3","-61",""\n',
+    "header case and units": CLEAN.replace("tx,rx,rssi,snr", "TX,Rx ,RSSI (dBm),snr_db"),
+    "commented header": "# " + CLEAN,
+    "row of units": CLEAN.replace("snr\n", "snr\n,-,[dBm],dB\n"),
+    "title": "Survey of tx and rx pairs with their rssi, second floor\n\n" + CLEAN,
+    "blank rows": CLEAN.replace("\n", "\n\n,,,\n  \n"),
+    "trailing separators": "tx,rx,rssi,snr\n1,2,-60.5,7.25,,\n2,3,-61,,\n",
+    "optional cell left off": "tx,rx,rssi,snr\n1,2,-60.5,7.25\n2,3,-61\n",
+    "joined files": "tx,rx,rssi,snr\n1,2,-60.5,7.25\n\ufefftx,rx,rssi,snr\n2,3,-61,NA\n",
+    "other columns": 'snr,note,rssi,rx,tx\n7.25,"a,\nb",-60.5,2,1\n,5" whip,-61,3,2\n',
+    "typographic minus": CLEAN.replace("-", "\u2212"),
+    "ids exported as floats": "tx,rx,rssi,snr\n1.0,2,-60.5,7.25\n2.0,3,-61,\n",
+    "code fence": f"```csv\n{CLEAN}```\n",
+}
+
+
+@pytest.mark.parametrize("block_rows", [1, 2048])
+@pytest.mark.parametrize("text", SAVED.values(), ids=SAVED)
+def test_every_way_of_saving_reads_alike(read, text, block_rows, monkeypatch):
+    monkeypatch.setattr(table, "BLOCK_ROWS", block_rows)
+    recording = read(text)
+    assert ends(recording) == [("1", "2"), ("2", "3")]
+    assert recording.rssi_dbm.tolist() == [-60.5, -61]
+    np.testing.assert_array_equal(recording.snr_db, [7.25, np.nan])
+    assert recording.time_s is recording.channel is recording.tx_power_dbm is None
+
+
+@pytest.mark.parametrize("block_rows", [1, 2048])
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("", "the file is empty"),
+        ("tx,rx,rssi\n\n", "no rows below the header"),
+        ("1,2,-60\n", "line 1: no column named tx or rx or rssi"),
+        ("title\ntx,rx,level\n1,2,-60\n", "line 2: no column named rssi"),
+        ("tx,rx,rssi,RSSI\n1,2,-60,-61\n", "two columns are named rssi"),
+        ("tx,rx,rssi,tx_power (mW)\n1,2,-60,25\n", "tx_power is in 'mw'; convert it to dbm"),
+        (CLEAN + "1,2,\n", "line 4: rssi has no value"),
+        (CLEAN + "1,2,NaN\n", "line 4: rssi has no value"),
+        (CLEAN + "\n1,2,loud\n", "line 5: rssi 'loud' is not a number"),
+        (CLEAN + "1,2,60\n", "line 4: rssi '60' is outside -200 to 30 dBm"),
+        (CLEAN + "1,2,-60,inf\n", "line 4: snr 'inf' is outside"),
+        (CLEAN + "1,2,-60,5,7,25\n", "line 4: 6 cells, but the header has 4"),
+        (CLEAN + "1;2;-60\n", "line 4: '1;2;-60' has only 1 of"),
+        (CLEAN + ",2,-60\n", "line 4: tx is blank"),
+        (CLEAN + "\n2,2,-60\n", "line 5: tx and rx are both '2'"),
+        (CLEAN + "a\x1b[2J,2,-60\n", r"line 4: tx 'a\\x1b\[2J' holds an invisible character"),
+        (CLEAN + "n" * 65 + ",2,-60\n", "line 4: tx 'n+...' is over 64 characters"),
+        (CLEAN + '"1,2,-60\n1,3,-60\n', "line 4: a quotation mark is unmatched"),
+        ('tx,rx,rssi,note\n1,2,-60,"a\nb"\n1,2,x,\n', "line 4: rssi 'x'"),
+        ("tx,rx,rssi,note\n1,2,-60,\n,,,a note\n", "line 3: tx is blank"),
+        (CLEAN.encode("utf-16"), "save it as 'CSV UTF-8'"),
+        (CLEAN + "x" * 200_000, "line 4: over 65,536 characters"),
+    ],
+    ids=lambda value: str(value)[-30:],
+)
+def test_a_bad_file_is_refused_with_its_line(read, content, message, block_rows, monkeypatch):
+    monkeypatch.setattr(table, "BLOCK_ROWS", block_rows)
+    with pytest.raises(InputError, match=message):
+        read(content)
+
+
+def test_ids_stay_text(read):
+    assert read("tx,rx,rssi\n007,7,-60\n1.0,1e3,-60\n1.1,NA,-60\n").nodes == (
+        "007",
+        "1.0",
+        "1.1",
+        "1e3",
+        "7",
+        "NA",
+    )
+
+
+def test_channels_keep_small_numbers_and_code_the_rest(read):
+    assert read("tx,rx,rssi,channel\na,b,-60,26\na,b,-60,11\n").channel.tolist() == [26, 11]
+    assert read("tx,rx,rssi,channel\na,b,-60,868.3\na,b,-60,868.1\na,b,-60,\n").channel.tolist() == [2, 1, 0]
+
+
+def test_columns_not_asked_for_are_not_read(read):
+    recording = read("time,tx,rx,rssi,tx_power\nnoon,a,b,-60,22\n", optional=["tx_power"])
+    assert recording.time_s is None
+    assert recording.tx_power_dbm.tolist() == [22]
+
+
+def test_a_long_file_keeps_every_row_and_reports_progress(read):
+    rows = [(f"n{k % 97}", f"m{k % 89}", -30 - k % 101) for k in range(30_000)]
+    text = "tx,rx,rssi\n" + "".join(f"{tx},{rx},{rssi}\n" for tx, rx, rssi in rows)
+    shares = []
+    recording = read(text, progress=shares.append)
+    assert [(*pair, rssi) for pair, rssi in zip(ends(recording), recording.rssi_dbm, strict=True)] == rows
+    assert len(shares) > 2
+    assert shares == sorted(shares)
+    assert shares[-1] == 1
+    with pytest.raises(InputError, match="line 30002: rssi 'x'"):
+        read(text + "a,b,x\n")
+
+
+def test_a_pipe_is_read(tmp_path):
+    os.mkfifo(path := tmp_path / "pipe")
+    threading.Thread(target=path.write_text, args=[CLEAN], daemon=True).start()
+    assert read_links(path, progress=print).nodes == ("1", "2", "3")
+
+
+def test_limits(read, tmp_path, monkeypatch):
+    with pytest.raises(InputError, match=f"line {MAX_NODES + 2}: tx .* limit of 5,000"):
+        read("tx,rx,rssi\n" + "".join(f"{k},a,-60\n" for k in range(2 * MAX_NODES)))
+    with pytest.raises(InputError, match="6,000 nodes"):
+        read("tx,rx,rssi\n" + "".join(f"a{k},b{k},-60\n" for k in range(3_000)))
+    monkeypatch.setattr(links, "MAX_LINKS", 1)
+    with pytest.raises(InputError, match="2 links"):
+        read(CLEAN)
+    os.truncate(tmp_path / "links.csv", MAX_TABLE_BYTES + 1)
+    with pytest.raises(InputError, match="512 MiB"):
+        read_links(tmp_path / "links.csv")
+
+
+def test_a_missing_file_is_named(tmp_path):
+    with pytest.raises(InputError, match=r"absent\.csv: No such file"):
+        read_links(tmp_path / "absent.csv")
+
+
+def test_a_damaged_file_reads_or_is_an_input_error(read):
+    dice, outcomes = random.Random(0), set()
+    sample = "time,tx,rx,rssi,channel\n14/03/2026 10:00,a,b,-60.5,1\n2026-03-14T10:00:01,b,c,-61,2\n"
+    pieces = [*',;\t "\n\r\0-.:/+TZe09²٣é\ufeff', "nan", "PM", "Mar", "9" * 30, ""]
+    for _ in range(2_000):
+        text = list(sample)
+        for _ in range(dice.randint(1, 4)):
+            text[dice.randrange(len(text))] = dice.choice(pieces)
+        try:
+            outcomes.add(bool(np.isfinite(read("".join(text)).rssi_dbm).all()))
+        except InputError:
+            outcomes.add("refused")
+    assert outcomes == {True, "refused"}

@@ -1,0 +1,74 @@
+import pytest
+
+from gateway.errors import InputError
+from gateway.files import read_anchors, read_outline
+
+
+@pytest.fixture
+def saved(tmp_path):
+    def saved(text):
+        (path := tmp_path / "site.csv").write_text(text, encoding="utf-8")
+        return path
+
+    return saved
+
+
+def test_anchors_and_heights(saved):
+    site = read_anchors(saved("node,x,y,z\na,0,1.5,2\nb,3,4\ntag,,,0.8\nother,,,\na,0,1.5,2\n"))
+    assert site.anchors == {"a": (0, 1.5), "b": (3, 4)}
+    assert site.heights == {"a": 2, "tag": 0.8}
+
+
+@pytest.mark.parametrize(
+    ("text", "x"),
+    [
+        ("node;x;y\na;1,234;2\n", 1.234),
+        ("node;x;y\na;1.234;2\n", 1.234),
+        ('node,x,y\na,"1,234","2,5"\n', 1.234),
+        ('node,x,y\na,"500,123.5",2\n', 500_123.5),
+        ("node;x;y\na;5.400.123,5;2\n", 5_400_123.5),
+        ("node;x;y\na;500\u202f123,5;2\n", 500_123.5),
+        ("Node\tX [m]\tY [m]\na\t\u22121,5\t2\n", -1.5),
+    ],
+)
+def test_number_spellings(saved, text, x):
+    assert read_anchors(saved(text)).anchors["a"][0] == x
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ('node,x,y\na,"1,234",2\n', "line 2: x '1,234' could be 1234 or a decimal"),
+        ("node;x;y\na;1.234;2,5\n", "line 2: x '1.234' could be 1234"),
+        ("node,x,y\na,1,\n", "line 2: node 'a' has only one of x and y"),
+        ("node,x,y\na,1,2\nb,0,0\na,1,3\n", "line 4: node 'a' has another position on line 2"),
+        ("node,x,y\na,1,2\nTotal,1,2\n", "line 3: this is a row of totals"),
+        ("node,x,y\na,1e9,2\n", "line 2: x '1e9' is outside"),
+        ("node,x (ft),y (ft)\na,1,2\n", "x is in 'ft'; convert it to m"),
+        ("node,x,y\n,cm,cm\na,1,2\n", "line 2"),
+        ("node,lat,lon\na,47.1,8.2\n", "no column named x or y"),
+        ("node,x,y\n" + "a,1,2\n" * 5_001, "limit of 5,000 rows"),
+    ],
+    ids=lambda value: value[-30:],
+)
+def test_bad_anchors(saved, text, message):
+    with pytest.raises(InputError, match=message):
+        read_anchors(saved(text))
+
+
+def test_an_outline_may_repeat_its_first_corner(saved):
+    assert read_outline(saved("x,y\n0,0\n4,0\n4,3\n0,0\n")) == ((0, 0), (4, 0), (4, 3))
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("x,y\n0,0\n4,0\n0,3\n5,3\n", "sides that start on lines 3 and 5 cross"),
+        ("x,y\n0,0\n1,1\n2,2\n", "encloses no area"),
+        ("x,y\n0,0\n", "encloses no area"),
+        ("x,y\n0,0\n4,\n4,3\n", "line 3: y has no value"),
+    ],
+)
+def test_bad_outlines(saved, text, message):
+    with pytest.raises(InputError, match=message):
+        read_outline(saved(text))
