@@ -75,7 +75,7 @@ class RmsProp:
 
 @dataclass
 class Adadelta:
-    """Equations 28-29, in which the learning rate cancels and only the weight of the gradient's term is left."""
+    """Equations 28-29, in which the learning rate cancels and only the term's weight λ is left."""
 
     weight: float
     decay: float

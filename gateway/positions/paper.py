@@ -19,8 +19,7 @@ WEIGHT = 0.9  # λ
 ADAM_DECAY = 0.001  # β₁ and β₂
 NOISELESS_BELOW_DB = 1.0  # Table 2 has one set of values for 0 dB, and one for both 2 and 5 dB
 CHECK_EVERY = 50  # iterations
-SETTLED = 0.1  # converged, once the steepest gradient is this share of the first
-STALLED_M2 = 0.05  # or once no entry moves further between checks: Adam ends by stepping to and fro
+SETTLED = 0.1  # converged at this share of the first gradient, or when steps cancel down to this share
 
 
 class Budget(NamedTuple):
@@ -93,11 +92,13 @@ def complete(edm_m2: Floats, known: Flags, optimizer: Optimizer, sigma_db: float
         for _ in range(CHECK_EVERY):
             slope = gradient(missing)
             if isinstance(stepper, optimizers.Nesterov):
-                missing = missing - stepper.step(gradient(missing - stepper.lookahead))
+                step = stepper.step(gradient(missing - stepper.lookahead))
                 stepper.remember(slope)
             else:
-                missing = missing - stepper.step(slope)
-        if np.abs(slope).max() <= flat or np.abs(missing - before).max() <= STALLED_M2:
+                step = stepper.step(slope)
+            missing = missing - step
+        to_and_fro = np.abs(missing - before).max() <= SETTLED * CHECK_EVERY * np.abs(step).max()
+        if to_and_fro or np.abs(slope).max() <= flat:
             return Completion(filled(missing), iterations, converged=True)
     return Completion(filled(missing), iterations, converged=False)
 
