@@ -20,6 +20,7 @@ MAP_CELLS = 200
 SAMPLED_NODES = 240  # over all layouts
 MOST_LAYOUTS = 24
 PASSES = 3  # of working out the uncertainty that blurs each link's direction
+DB_PER_E_FOLD = 10 / math.log(10)
 READINGS = 10  # behind a link's average
 MODEL_PRIOR_DB = (
     20.0,
@@ -61,7 +62,7 @@ def _links(design: Design, offset_m: Floats, blur_m2: Floats) -> _Links:
     sigmas = design.margin_db(squared_m2) / math.sqrt(noise_db2 + 2 * conditions.gain_db**2)
     heard = (1 + np.tanh(0.851 * sigmas)) / 2
     return _Links(
-        pull=10 / math.log(10) * conditions.exponent * offset_m / blurred_m2[..., None],
+        pull=DB_PER_E_FOLD * conditions.exponent * offset_m / blurred_m2[..., None],
         model=np.stack([np.ones_like(blurred_m2), -np.log(blurred_m2) / 2], axis=-1),
         weight=heard / noise_db2,
     )
@@ -109,6 +110,13 @@ def _mean_error(variance_m2: Floats) -> Floats:
     return np.sqrt(math.pi / 2 * np.maximum(variance_m2, 0))
 
 
+def _range_scatter(design: Design) -> float:
+    """How many times the true squared range a single link suggests, on average: a log-normal mean."""
+    conditions = design.conditions
+    noise_db2 = conditions.shadowing_db**2 + 2 * conditions.gain_db**2
+    return math.exp(2 * noise_db2 / (DB_PER_E_FOLD * conditions.exponent) ** 2)
+
+
 def _try_places(
     design: Design, xy: Floats, prior: Floats, covariance: Floats, places: Floats
 ) -> tuple[Floats, Floats]:
@@ -135,9 +143,11 @@ def _try_places(
     after = covariance.diagonal() - (cross * (np.linalg.inv(own) @ cross)).sum(axis=1)
     with_anchor_m = _mean_error(_axis_variance(after)[:, len(design.anchors) :]).mean(axis=1)
 
-    pull, _, own = observe(np.full(len(places), blur_m2[len(design.anchors) :].mean()))
+    # What a gradient misses: a loud link to a neighbour puts a node on a small ring round it.
+    ring_m2 = ((offset_m**2).sum(axis=2) * _range_scatter(design) / 2 + blur_m2[nodes]).min(axis=1)
+    pull, _, own = observe(np.minimum(ring_m2, blur_m2[len(design.anchors) :].mean()))
     variance_m2 = np.trace(np.linalg.inv(pull.mT @ np.linalg.solve(own, pull) + prior), axis1=1, axis2=2) / 2
-    return _mean_error(variance_m2), with_anchor_m
+    return _mean_error(np.minimum(variance_m2, ring_m2)), with_anchor_m
 
 
 def predict_accuracy(design: Design, progress: Callable[[float], None] | None = None) -> Accuracy:
@@ -165,12 +175,6 @@ def predict_accuracy(design: Design, progress: Callable[[float], None] | None = 
                 progress((layout + len(parts) / batches) / layouts)
         tried.append(np.concatenate(parts, axis=1))
     error_m, with_anchor_m = np.mean(tried, axis=0)
-    best = with_anchor_m.argmin()
-    return Accuracy(
-        float(np.mean(means_m)),
-        places,
-        cell_m,
-        error_m[: len(places)],
-        trials[best],
-        float(with_anchor_m[best]),
-    )
+    best, mean_m, error_m = with_anchor_m.argmin(), float(np.mean(means_m)), error_m[: len(places)]
+    error_m *= mean_m / error_m.mean()  # a trial radio has one neighbour more than the site's nodes have
+    return Accuracy(mean_m, places, cell_m, error_m, trials[best], float(with_anchor_m[best]))

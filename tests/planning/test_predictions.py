@@ -47,11 +47,11 @@ def test_the_next_anchor_goes_where_there_are_none():
     assert accuracy.mean_error_with_next_m < 0.9 * accuracy.mean_error_m
 
 
-def test_the_map_fills_the_outline_and_averages_to_the_mean():
+def test_the_map_fills_the_outline_and_is_best_beside_an_anchor():
     accuracy = predict_accuracy(site := design(L_SHAPE, 30, 6))
     assert inside(site.outline, accuracy.places).all()
     assert len(accuracy.places) * accuracy.cell_m.prod() == pytest.approx(2_700, rel=0.1)
-    assert accuracy.error_m.mean() == pytest.approx(accuracy.mean_error_m, rel=0.15)
+    assert np.linalg.norm(site.anchors - accuracy.places[accuracy.error_m.argmin()], axis=1).min() < 4
 
 
 def test_moving_the_origin_changes_nothing():
