@@ -97,7 +97,14 @@ def table_row(results, method, sigma_db):
 
     column, runs = SIGMAS_DB.index(sigma_db), results[method, sigma_db]
     error_m, iterations = PUBLISHED[method][column]
-    row = [sigma_db, method, len(runs), mean("errors"), error_m, f"{mean('mse'):.1e}"]
+    row = [
+        sigma_db,
+        method,
+        len(runs),
+        mean("errors"),
+        error_m,
+        "-" if method == "weighted" else f"{mean('mse'):.1e}",
+    ]
     if method not in OPERATIONS:
         return row + [None] * 6
     return [

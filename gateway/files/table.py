@@ -16,7 +16,7 @@ from gateway.limits import MAX_TABLE_BYTES
 
 DELIMITERS = (",", ";", "\t", " ")
 MAX_TITLE_LINES = 100  # above the header
-MAX_LINE_CHARS = 65_536
+MAX_LINE_CHARS = 16_384
 BLOCK_ROWS = 2_048  # small enough to stay in the processor's cache
 
 # The spellings of each column's unit, which a header or a row of units may give.
@@ -194,7 +194,7 @@ def _find_header(path: Path, lines: Iterator[str], required: Sequence[str]) -> t
     for number, line in enumerate(islice(lines, MAX_TITLE_LINES + 1), 1):
         for delimiter in DELIMITERS:
             cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
-            names = {_heading(cell)[0] for cell in cells}
+            names = {_heading(cell)[0] for cell in set(cells)}
             missing = [name for name in required if name not in names]
             # A title may well mention the columns, so with spaces between them it must hold little else.
             if not missing and (delimiter != " " or len(cells) <= 2 * len(required) + 2):

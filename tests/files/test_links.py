@@ -88,7 +88,7 @@ def test_every_way_of_saving_reads_alike(read, text, block_rows, monkeypatch):
         ('tx,rx,rssi,note\n1,2,-60,"a\nb"\n1,2,x,\n', "line 4: rssi 'x'"),
         ("tx,rx,rssi,note\n1,2,-60,\n,,,a note\n", "line 3: tx is blank"),
         (CLEAN.encode("utf-16"), "save it as 'CSV UTF-8'"),
-        (CLEAN + "x" * 200_000, "line 4: over 65,536 characters"),
+        (CLEAN + "x" * 200_000, "line 4: over 16,384 characters"),
     ],
     ids=lambda value: str(value)[-30:],
 )
