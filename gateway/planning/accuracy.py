@@ -144,7 +144,9 @@ def _try_places(
     with_anchor_m = _mean_error(_axis_variance(after)[:, len(design.anchors) :]).mean(axis=1)
 
     # What a gradient misses: a loud link to a neighbour puts a node on a small ring round it.
-    ring_m2 = ((offset_m**2).sum(axis=2) * _range_scatter(design) / 2 + blur_m2[nodes]).min(axis=1)
+    squared_m2 = (offset_m**2).sum(axis=2)
+    rings_m2 = squared_m2 * _range_scatter(design) / 2 + blur_m2[nodes]
+    ring_m2 = rings_m2.min(axis=1, initial=np.inf, where=design.margin_db(squared_m2) > 0)
     pull, _, own = observe(np.minimum(ring_m2, blur_m2[len(design.anchors) :].mean()))
     variance_m2 = np.trace(np.linalg.inv(pull.mT @ np.linalg.solve(own, pull) + prior), axis1=1, axis2=2) / 2
     return _mean_error(np.minimum(variance_m2, ring_m2)), with_anchor_m

@@ -59,7 +59,7 @@ def predict_traffic(design: Design, interval_s: float, slots: int = 0) -> Traffi
     if 0 < slots < design.nodes:
         raise ValueError(f"{design.nodes} nodes cannot share {slots} time slots; raise [beacon] slots")
     profile = design.profile
-    shortest_s = profile.shortest_interval_s(DEFAULT_BEACON_BYTES)
+    shortest_s = math.ceil(100 * profile.shortest_interval_s(DEFAULT_BEACON_BYTES)) / 100
     rivals, heard = _rivals(design)
     neighbours = heard * (design.nodes - 1)
 
