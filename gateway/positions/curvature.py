@@ -9,59 +9,67 @@ from math import exp
 import numpy as np
 
 from gateway.arrays import Floats, Indices
-from gateway.positions.energy import GAIN, LOG_GAIN_SPREAD, LOG_VARIANCE, SHARED, Point, Problem, X, split
+from gateway.positions.energy import GAIN, LOG_GAIN_SPREAD, LOG_VARIANCE, Point, Problem, X, Y, split
 from gateway.positions.graph import far_apart
 
 MOST_CLUSTERS = 100
 MODEL = 3  # LEVEL, SLOPE and HEIGHT are coupled to the nodes; the other shared values stand alone
-UPPER = ((0, 0), (0, 1), (1, 1), (0, 2), (1, 2), (2, 2))
+PIN = 1e4  # anchors stay in the matrix, held this many times more stiffly than by their links
+WITHIN_SITE = 0.5  # however weak its links, a node's deviation is at most this share of the span
 
 
 class Curvature:
     def __init__(self, problem: Problem, point: Point) -> None:
-        pairs, (nodes, shared), (free, free_shared) = problem.pairs, split(point.state), split(problem.free)
-        self._free, self._stiffness, self._loose = problem.free, point.stiffness, free[X]
-        size, loose = pairs.size, free[X]
-        self._whole = size <= MOST_CLUSTERS
-        self._cluster = cluster = np.arange(size) if self._whole else far_apart(nodes[:2], MOST_CLUSTERS)[1]
-        self._clusters = clusters = int(cluster.max()) + 1
+        pairs, anchored = problem.pairs, problem.network.anchored
+        nodes, shared = split(point.state)
+        self._free, self._stiffness = problem.free, point.stiffness
+        self._whole = pairs.size <= MOST_CLUSTERS
+        self._cluster = np.arange(pairs.size) if self._whole else far_apart(nodes[:2], MOST_CLUSTERS)[1]
+        self._clusters = int(self._cluster.max()) + 1
 
-        # Rows of the Jacobian at either end of each pair, and in the model.
-        ones = np.ones(len(pairs.a))
-        at_a = (*(point.lean * loose[pairs.a]), ones)
-        at_b = (*(point.lean * -loose[pairs.b]), ones)
-        model = np.stack([ones, -point.log_distance, point.lift]) * free_shared[:MODEL, None]
-        weighted_a, weighted_b = [point.weight * row for row in at_a], [point.weight * row for row in at_b]
-
-        own = np.empty((size, 3, 3))
-        for i, j in UPPER:
-            own[:, i, j] = own[:, j, i] = np.bincount(pairs.a, weighted_a[i] * at_a[j], size) + np.bincount(
-                pairs.b, weighted_b[i] * at_b[j], size
-            )
-        # However weak the links, a node stays within about the site.
+        # A pair's Jacobian is (lean, 1) at its first end, (-lean, 1) at its second, and `model` in the model.
+        (x, y), weight = point.lean, point.weight
+        wx, wy = weight * x, weight * y
+        own = np.empty((pairs.size, 3, 3))
+        own[:, X, X], own[:, Y, Y] = pairs.total(wx * x), pairs.total(wy * y)
+        own[:, X, Y] = own[:, Y, X] = pairs.total(wx * y)
+        own[:, X, GAIN] = own[:, GAIN, X] = pairs.net(wx)
+        own[:, Y, GAIN] = own[:, GAIN, Y] = pairs.net(wy)
+        own[:, GAIN, GAIN] = pairs.total(weight) + exp(-2 * shared[LOG_GAIN_SPREAD])
         own[:, :2, :2] += point.walls[[0, 1, 1, 2]].T.reshape(-1, 2, 2)
-        own[:, [0, 1], [0, 1]] += (
-            loose * 4 / problem.outline.span_m**2 + 1e-9 * (1 - loose) / problem.outline.span_m**2
-        )[:, None]
-        own[:, GAIN, GAIN] += exp(-2 * shared[LOG_GAIN_SPREAD])
-        self.alone: Floats = np.linalg.inv(own)  # (n, 3, 3): each node's covariance were all else known
+        own[:, :2, :2] += np.eye(2) / (WITHIN_SITE * problem.outline.span_m) ** 2
+        self._pin = (PIN * anchored * (own[:, X, X] + own[:, Y, Y]))[:, None, None] * np.eye(2)
+        own[:, :2, :2] += self._pin
+        if not self._whole:
+            self._alone = np.linalg.inv(own)  # each node's covariance were all else known
+            own[anchored, :2], own[anchored, :, :2] = 0, 0  # a cluster moves without its anchors
+        self._inverse = np.linalg.inv(self._between_clusters(problem, point, own))
 
+    def _between_clusters(self, problem: Problem, point: Point, own: Floats) -> Floats:
+        """Rows and columns run over x, y and gain of each cluster, then the model."""
+        pairs, count, cluster = problem.pairs, self._clusters, self._cluster
+        moves = np.ones(pairs.size) if self._whole else split(problem.free)[0][X]
         a, b = cluster[pairs.a], cluster[pairs.b]
-        matrix = np.zeros((3 * clusters + MODEL,) * 2)
-        cell, diagonal = a * clusters + b, np.arange(clusters)
+        at_a = (*(point.lean * (moves[pairs.a] * point.weight)), point.weight)
+        at_b = (*(point.lean * -moves[pairs.b]), 1.0)
+        model = np.stack([np.ones(len(a)), -point.log_distance, point.lift])
+        model *= split(problem.free)[1][:MODEL, None]
+        matrix = np.zeros((3 * count + MODEL,) * 2)
+        cell, diagonal = a * count + b, np.arange(count)
         for i in range(3):
-            rows = matrix[i * clusters : (i + 1) * clusters]
+            rows, far_end = matrix[i * count : (i + 1) * count], point.weight * at_b[i]
             for j in range(3):
-                block = np.bincount(cell, weighted_a[i] * at_b[j], clusters**2).reshape(clusters, clusters)
+                block = np.bincount(cell, at_a[i] * at_b[j], count**2).reshape(count, count)
                 block[diagonal, diagonal] += np.bincount(cluster, own[:, i, j]) / 2
-                rows[:, j * clusters : (j + 1) * clusters] = block
-            for j in np.flatnonzero(model.any(axis=1)):
-                rows[:, j - MODEL] = np.bincount(a, weighted_a[i] * model[j], clusters) + np.bincount(
-                    b, weighted_b[i] * model[j], clusters
-                )
+                rows[:, j * count : (j + 1) * count] = block
+            for j in np.flatnonzero(split(problem.free)[1][:MODEL]):
+                near = np.bincount(a, at_a[i] * model[j], count)
+                rows[:, j - MODEL] = near + np.bincount(b, far_end * model[j], count)
         matrix += matrix.T
         matrix[-MODEL:, -MODEL:] = (model * point.weight) @ model.T + np.diag(point.stiffness[:MODEL])
-        self._inverse = np.linalg.inv(matrix)
+        unmoved = np.flatnonzero(matrix.diagonal() == 0)  # clusters of anchors alone
+        matrix[unmoved, unmoved] = 1
+        return matrix
 
     def solve(self, gradient: Floats) -> Floats:
         """The Gauss-Newton step for a gradient."""
@@ -71,8 +79,8 @@ class Curvature:
         coarse = self._inverse @ np.concatenate([*totals, shared[:MODEL]])
         node_step[:3] = coarse[:-MODEL].reshape(3, -1)[:, self._cluster]
         if not self._whole:
-            node_step[:3] += np.einsum("nij,jn->in", self.alone, nodes[:3])
-        node_step[LOG_VARIANCE] = nodes[LOG_VARIANCE]
+            node_step[:3] += np.einsum("nij,jn->in", self._alone, nodes[:3])
+        node_step[LOG_VARIANCE] = 1 * nodes[LOG_VARIANCE]
         shared_step[:MODEL], shared_step[MODEL:] = coarse[-MODEL:], shared[MODEL:] / self._stiffness[MODEL:]
         return step * self._free
 
@@ -80,4 +88,9 @@ class Curvature:
         """(n, 2, 2): of each position, with every other position, the gains and the model unknown too."""
         index = self._cluster[:, None] + np.arange(2) * self._clusters
         joint = self._inverse[index[:, :, None], index[:, None, :]]
-        return (joint if self._whole else joint + self.alone[:, :2, :2]) * self._loose[:, None, None]
+        return joint if self._whole else joint + self._alone[:, :2, :2]
+
+    def compliance(self, anchors: Indices) -> Floats:
+        """(anchors, 2, 2): the covariance that each would have if it alone were unpinned."""
+        pinned = self.covariance()[anchors] if self._whole else self._alone[anchors, :2, :2]
+        return np.linalg.inv(np.linalg.inv(pinned) - self._pin[anchors])

@@ -1,5 +1,7 @@
 """L-BFGS on the free energy, preconditioned by the Gauss-Newton matrix."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from gateway.arrays import Floats
@@ -10,12 +12,13 @@ SUFFICIENT = 1e-4  # the share of the promised decrease that a step must deliver
 BACKTRACKS = 8
 
 
-def descend(problem: Problem, point: Point, rounds: int, tolerance: float) -> tuple[Point, Curvature]:
-    """Stop once a step promises less energy than `tolerance`. Each round starts with a fresh matrix."""
-    for r in range(rounds):
+def descend(problem: Problem, point: Point, rounds: Sequence[int]) -> tuple[Point, Curvature]:
+    """Each round starts with a fresh matrix and takes up to so many steps."""
+    tolerance = 0.001 * problem.network.size
+    for steps in rounds:
         curvature = Curvature(problem, point)
         history: list[tuple[Floats, Floats, float]] = []
-        for _ in range(6 if r == 0 else 12):
+        for _ in range(steps):
             direction = _direction(curvature, history, point.gradient)
             promised = float(direction @ point.gradient)
             if promised < tolerance:

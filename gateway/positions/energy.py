@@ -27,7 +27,7 @@ LEVEL_DBM = (-35.0, 15.0)
 LOG_EXPONENT = (log(2.9), 0.33)
 SHADOWING = (log(5.0), 0.5)
 GAIN_SPREAD = (log(2.0), 0.6)
-HEIGHT_WIDTH_M = 2.0
+HEIGHT_WIDTH_M = 3.0
 PRIOR_TAILS = 3.0  # Student-t degrees of freedom: enough links can show that a site is clean
 BLOCKED = (0.5, 15.0)  # pairs seen beforehand that were and were not
 MISSED = (0.2, 10.0)
@@ -53,8 +53,6 @@ class Problem:
     outline: Outline
     free: Floats  # like a state: 1 where it may change, else 0
     trust: float  # what one link counts for
-    margin_m: float  # the usual margin beyond the anchors
-    growth: float
     rise_m: Floats  # per pair, the difference in height if HEIGHT were 0
     unlevelled: Floats  # per pair, how that changes with HEIGHT
 
@@ -66,8 +64,10 @@ class Point:
     state: Floats
     energy: float
     gradient: Floats
+    force: Floats  # (2, n): the gradient in positions, anchors included
     # Per pair:
     residual_db: Floats  # predicted less measured, or less the floor
+    pull: Floats  # gradient of the energy in the predicted level
     weight: Floats  # curvature of the energy in the predicted level
     lean: Floats  # (2, pairs): gradient of the predicted level in the position of the first end
     log_distance: Floats
@@ -93,13 +93,10 @@ def evaluate(problem: Problem, state: Floats) -> Point:
     # Mean and variance of ln(distance) between two round Gaussians, whose variances add up to `blur`.
     offset, blur = first[:2] - second[:2], first[3] + second[3] + 1e-12
     rise = problem.rise_m + height * problem.unlevelled
-    squared = offset[0] ** 2 + offset[1] ** 2 + (rise**2 + 0.0 * problem.outline.span_m**2)
+    squared = offset[0] ** 2 + offset[1] ** 2 + rise**2
     ratio = np.minimum(0.39 * squared / blur, 30)
     overlap = np.exp(-ratio)
-    per_mean, per_spread = (
-        1 / (squared + 1.123 * blur * overlap),
-        1 / (squared + 2.43 * blur * (overlap if 1 else 1)),
-    )
+    per_mean, per_spread = 1 / (squared + 1.123 * blur * overlap), 1 / (squared + 2.43 * blur)
     log_distance, log_variance = -0.5 * np.log(per_mean), (blur * per_spread)[:heard]
     predicted = first[GAIN] + second[GAIN] + (level - slope * log_distance)
 
@@ -146,12 +143,8 @@ def evaluate(problem: Problem, state: Floats) -> Point:
     d_mean = (-0.5 * slope) * d_predicted * per_mean
     d_squared, d_blur = d_mean * (1 - 0.39 * 1.123 * overlap), d_mean * (1.123 * overlap * (1 + ratio))
     d_spread = d_log_variance * per_spread[:heard] ** 2
-    if 1:
-        d_squared[:heard] -= d_spread * blur[:heard] * (1 - 0.39 * 2.43 * overlap[:heard])
-        d_blur[:heard] += d_spread * squared[:heard] * (1 - 0.39 * 2.43 * overlap[:heard])
-    else:
-        d_squared[:heard] -= d_spread * blur[:heard]
-        d_blur[:heard] += d_spread * squared[:heard]
+    d_squared[:heard] -= d_spread * blur[:heard]
+    d_blur[:heard] += d_spread * squared[:heard]
     d_nodes[X], d_nodes[Y] = 2 * pairs.net(d_squared * offset[0]), 2 * pairs.net(d_squared * offset[1])
     d_nodes[GAIN], d_variance = pairs.total(d_predicted), pairs.total(d_blur)
     d_shared[LEVEL], d_shared[SLOPE] = d_predicted.sum(), d_slope - d_predicted @ log_distance
@@ -159,7 +152,7 @@ def evaluate(problem: Problem, state: Floats) -> Point:
 
     # Gains are Gaussian, and integrating them out leaves ln(1 + spread² × what the links say of each) / 2.
     gains, spread_db2 = nodes[GAIN], exp(2 * log_spread)
-    told = network.degree() * (trust * spread_db2 / usual_noise)
+    told = network.degree * (trust * spread_db2 / usual_noise)
     misfit, fitted = float(gains @ gains) / spread_db2, float((told / (1 + told)).sum())
     energy += 0.5 * (misfit + float(np.log1p(told).sum()))
     d_nodes[GAIN] += gains / spread_db2
@@ -172,19 +165,19 @@ def evaluate(problem: Problem, state: Floats) -> Point:
     span_m, margins_m = problem.outline.span_m, np.exp(shared[LOG_MARGINS])
     outside_m, normals = problem.outline.beyond(nodes[:2], margins_m)
     edge = 0.6 * np.sqrt(variance + (0.002 * span_m) ** 2)
-    steep = loose / (0.01 * span_m)
+    steep = loose / problem.outline.wall_m
     z = outside_m / edge
     step, ramp = sigmoid(z), np.logaddexp(0, z)
     log_area, d_log_area = problem.outline.log_area(margins_m)
-    count = float(loose.sum()) * problem.growth
+    count = float(loose.sum())
     energy += float(ramp.sum(axis=0) @ (edge * steep)) + count * log_area
     force = step * steep
     bend = force * (1 - step) / edge
     d_nodes[:2] += (normals * force).sum(axis=1)
     d_variance += (ramp - z * step).sum(axis=0) * steep * 0.18 / edge
-    scaled = margins_m / problem.margin_m
-    energy += float((scaled - 1.0 * np.log(scaled)).sum())
-    d_shared[LOG_MARGINS] = margins_m * (count * d_log_area - force.sum(axis=1)) + scaled - 1.0
+    scaled = margins_m / problem.outline.margin_m
+    energy += float((scaled - np.log(scaled)).sum())
+    d_shared[LOG_MARGINS] = margins_m * (count * d_log_area - force.sum(axis=1)) + scaled - 1
     stiffness[LOG_MARGINS] = margins_m**2 * 0.5 * bend.sum(axis=1) + 1 + np.abs(d_shared[LOG_MARGINS])
 
     energy -= float(nodes[LOG_VARIANCE] @ loose)  # the entropy
@@ -194,7 +187,9 @@ def evaluate(problem: Problem, state: Floats) -> Point:
         state=state,
         energy=energy,
         gradient=gradient * problem.free,
+        force=d_nodes[:2],
         residual_db=residual,
+        pull=d_predicted,
         weight=weight,
         lean=offset * (-slope * per_spread),
         log_distance=log_distance,
@@ -239,7 +234,7 @@ def _priors(shared: Floats, gradient: Floats, stiffness: Floats) -> float:
     values, energy = shared.tolist(), 0.0
     for index, value, (centre, width), rate in (
         (LEVEL, values[LEVEL], LEVEL_DBM, 1.0),
-        (SLOPE, log(values[SLOPE] / DB), LOG_EXPONENT, 1 / values[SLOPE]),
+        (SLOPE, log(values[SLOPE] / DB), (log(2.9), 0.28), 1 / values[SLOPE]),
         (HEIGHT, values[HEIGHT], (0.0, HEIGHT_WIDTH_M), 1.0),
     ):
         energy += 0.5 * ((value - centre) / width) ** 2

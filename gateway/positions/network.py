@@ -1,6 +1,8 @@
 """The evidence for a solve: one measurement for each heard pair, in an order that names cannot change."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -15,6 +17,7 @@ PILE_LINKS = 4  # at least this many
 PILE_RATIO = 3.0  # and this much denser than the links in the next
 BELOW_PILE_DB = 4.0
 ASYMMETRY_SWEEPS = 4
+BELOW_ANCHORS_M = 1.0
 
 
 @dataclass(frozen=True)
@@ -26,10 +29,12 @@ class Network:
     origin: Floats  # (2,): subtracted from every coordinate
     anchors_xy: Floats  # (2, n); meaningful where `anchored`
     landmarks: Floats  # (2, k): every anchor of the site, heard or not
-    heights: Floats  # NaN where unknown
+    heights: Floats
+    unlevelled: Floats  # 1 for the nodes whose height is a guess, which the fit may raise or lower as one
     component: Indices
     transmits: Flags
     listens: Flags
+    settled: Flags
     power_db: Floats
     a: Indices  # a < b
     b: Indices
@@ -42,6 +47,7 @@ class Network:
     def size(self) -> int:
         return len(self.names)
 
+    @cached_property
     def degree(self) -> Indices:
         return np.bincount(self.a, minlength=self.size) + np.bincount(self.b, minlength=self.size)
 
@@ -55,8 +61,8 @@ def _pair_power_db(power_db: Floats, transmits: Flags, a: Indices, b: Indices) -
     return np.maximum(power_db[a], power_db[b])
 
 
-def build(links: Links, site: Site) -> Network | None:
-    """None if no link touches an anchor."""
+def build(links: Links, site: Site, unsettled: Collection[str] = ()) -> Network | None:
+    """None if no link touches an anchor. The silence of `unsettled` nodes, just moved, means nothing yet."""
     total = len(links.nodes)
     xy = np.array([site.anchors.get(node, (np.nan, np.nan)) for node in links.nodes], float).reshape(-1, 2).T
     anchored = ~np.isnan(xy[0])
@@ -85,8 +91,8 @@ def build(links: Links, site: Site) -> Network | None:
 
     rssi_dbm, count = links.rssi_dbm[kept], links.count[kept]
     power_db, transmits = links.power_db[order], links.transmits[order]
-    fading_db2, own_db2 = _fading(links.spread_db[kept], count)
-    offset_db = _asymmetry(size, tx, rx, rssi_dbm, np.flatnonzero(~opens), own_db2 / count)
+    fading_db2 = _fading(links.spread_db[kept], count)
+    offset_db = _asymmetry(size, tx, rx, rssi_dbm, np.flatnonzero(~opens), fading_db2 / count)
     readings = np.bincount(pair, count)
     mean_dbm = np.bincount(pair, count * (rssi_dbm - offset_db[tx] + offset_db[rx])) / readings
     pair_power_db = _pair_power_db(power_db, transmits, a, b)
@@ -96,24 +102,39 @@ def build(links: Links, site: Site) -> Network | None:
     landmarks = np.array(sorted(site.anchors.values()), dtype=float).T
     origin = np.median(landmarks, axis=1)
     names = tuple(links.nodes[k] for k in order)
+    heights, unlevelled = _heights(site, names, anchored[order])
     return Network(
         names=names,
         anchored=anchored[order],
         origin=origin,
         anchors_xy=np.nan_to_num(xy[:, order] - origin[:, None]),
         landmarks=landmarks - origin[:, None],
-        heights=np.array([site.heights.get(name, np.nan) for name in names], dtype=float),
+        heights=heights,
+        unlevelled=unlevelled,
         component=components(size, a, b),
         transmits=transmits,
         listens=links.listens[order],
+        settled=np.array([name not in unsettled for name in names]),
         power_db=power_db,
         a=a,
         b=b,
         rssi_dbm=mean_dbm - lost_db,
-        fading_db2=np.bincount(pair, count * own_db2) / readings**2,
+        fading_db2=fading_db2 / readings,
         saturated=_saturated(received_dbm),
         floor_dbm=_floor(received_dbm - lost_db),
     )
+
+
+def _heights(site: Site, names: tuple[str, ...], anchored: Flags) -> tuple[Floats, Floats]:
+    """An anchor or node without a height is like the others of its kind; failing that, nodes are lower."""
+    heights = np.array([site.heights.get(name, np.nan) for name in names], dtype=float)
+    known = ~np.isnan(heights)
+    if not known.any():
+        return np.zeros(len(names)), np.zeros(len(names))
+    of_anchors, of_nodes = heights[known & anchored], heights[known & ~anchored]
+    heights[~known & anchored] = np.median(of_anchors if len(of_anchors) else of_nodes)
+    heights[~known & ~anchored] = np.median(of_nodes) if len(of_nodes) else of_anchors.min() - BELOW_ANCHORS_M
+    return heights, (~known & ~anchored).astype(float)
 
 
 def _floor(received_dbm: Floats) -> float:
@@ -121,11 +142,10 @@ def _floor(received_dbm: Floats) -> float:
     return float(np.partition(received_dbm, rank)[rank])
 
 
-def _fading(spread_db: Floats, count: Floats) -> tuple[float, Floats]:
-    """The variance of one reading: over the site, and for each link."""
+def _fading(spread_db: Floats, count: Floats) -> float:
+    """The variance of one reading about the mean of its link."""
     freedom = count - 1
-    pooled = float((freedom @ spread_db**2 + 1e-3 * USUAL_FADING_DB**2) / (freedom.sum() + 1e-3))
-    return pooled, np.full(len(count), pooled)
+    return float((freedom @ spread_db**2 + 1e-3 * USUAL_FADING_DB**2) / (freedom.sum() + 1e-3))
 
 
 def _asymmetry(

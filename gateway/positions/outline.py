@@ -7,17 +7,29 @@ import numpy as np
 from gateway import geometry
 from gateway.arrays import Floats
 
+# Shares of the site's span:
+WALL = 0.003  # each step of this size beyond a wall makes a position e times less likely
+TIGHT_MARGIN = 0.008  # the usual room beyond the anchors, if they were put around the edge
+LOOSE_MARGIN = 0.08  # and if they were not
+
 TURNS = 90  # orientations tried for the box
-TURN_IF_SMALLER = 0.7  # people draw their axes along the walls, so a turned box must be clearly tighter
+TURN_IF_SMALLER = 0.7  # people draw their axes along the walls, so a turned box must be clearly smaller
+TURNED_LOG_ODDS = -3.0
+SPACING, SPACING_LOG_ODDS = (0.65, 1.25), (-1.0, 8.0)  # the closest two anchors, over √(area / count)
+EDGE_CHUNK = 200_000  # points × edges held at once
 
 
 @dataclass(frozen=True)
 class Box:
     """Four walls. Each stands a learned margin outside the outermost anchor."""
 
+    span_m: float
+    wall_m: float
+    margin_m: float
     normals: Floats  # (4, 2), outward; walls k and k + 2 face each other
     offsets_m: Floats
-    span_m: float
+    tight: bool = False
+    log_odds: float = 0.0  # over the loose box, before any link is seen
 
     def beyond(self, xy: Floats, margins_m: Floats) -> tuple[Floats, Floats]:
         """How far each of the (2, n) points lies outside each wall, and the (2, walls, n or 1) normals."""
@@ -25,41 +37,76 @@ class Box:
 
     def log_area(self, margins_m: Floats) -> tuple[float, Floats]:
         """And its gradient in the margins."""
-        reach = self.offsets_m + margins_m
-        sides = reach + reach[[2, 3, 0, 1]] + 0.01 * 2 * self.span_m
+        reach = self.offsets_m + margins_m + self.wall_m
+        sides = reach + reach[[2, 3, 0, 1]]
         return float(np.log(sides[0] * sides[1])), 1 / sides
+
+    def corners(self, margins_m: Floats) -> Floats:
+        walls = self.normals * (self.offsets_m + margins_m)[:, None]
+        return walls + np.roll(walls, 1, axis=0)
 
 
 @dataclass(frozen=True)
 class Polygon:
     """One wall, which stays where the user drew it."""
 
-    corners: Floats  # (k, 2)
     span_m: float
+    wall_m: float
+    margin_m: float
+    points: Floats  # (k, 2)
+    log_odds: float = 0.0
 
     def beyond(self, xy: Floats, margins_m: Floats) -> tuple[Floats, Floats]:
-        nearest, squared = np.zeros_like(xy), np.full(xy.shape[1], np.inf)
-        for start, edge in zip(self.corners, np.roll(self.corners, -1, axis=0) - self.corners, strict=True):
-            away = xy - start[:, None]
-            away -= edge[:, None] * (edge @ away / (edge @ edge + 1e-30)).clip(0, 1)
-            closer = (gap := (away**2).sum(axis=0)) < squared
-            nearest, squared = np.where(closer, away, nearest), np.minimum(gap, squared)
-        outside_m = np.sqrt(squared + 1e-30) * np.where(geometry.inside(self.corners, xy.T), -1, 1)
-        return outside_m[None], (nearest / outside_m)[:, None]
+        start = self.points @ [1, 1j]
+        edge = np.roll(start, -1) - start
+        nearest = np.empty(xy.shape[1], dtype=complex)
+        for low in range(0, len(nearest), rows := EDGE_CHUNK // len(edge) + 1):
+            away = ([1, 1j] @ xy[:, low : low + rows])[:, None] - start
+            away -= edge * ((away * edge.conj()).real / (np.abs(edge) ** 2 + 1e-30)).clip(0, 1)
+            nearest[low : low + rows] = away[np.arange(len(away)), np.abs(away).argmin(axis=1)]
+        outside_m = (np.abs(nearest) + 1e-15) * np.where(geometry.inside(self.points, xy.T), -1, 1)
+        return outside_m[None], (np.stack([nearest.real, nearest.imag]) / outside_m)[:, None]
 
     def log_area(self, margins_m: Floats) -> tuple[float, Floats]:
-        return float(np.log(geometry.area(self.corners) + 1e-6 * self.span_m**2)), np.zeros(4)
+        return float(np.log(geometry.area(self.points) + self.wall_m * self.span_m)), np.zeros(4)
+
+    def corners(self, margins_m: Floats) -> Floats:
+        return self.points
 
 
 Outline = Box | Polygon
 
 
-def around(anchors_xy: Floats, least_span_m: float) -> Box:
-    """The box of the (2, k) anchors."""
+def polygon(points: Floats) -> Polygon:
+    span_m = max(float(np.hypot(*np.ptp(points, axis=0))), 1.0)
+    return Polygon(span_m, WALL * span_m, span_m, points)
+
+
+def loose_box(anchors_xy: Floats, reach_m: float) -> Box:
+    """For (2, k) anchors that may be anywhere among nodes that seem to spread over `reach_m`."""
+    normals = np.array([[1.0, 0], [0, 1], [-1, 0], [0, -1]])
+    span_m = max(float(np.hypot(*np.ptp(anchors_xy, axis=1))), reach_m)
+    return Box(span_m, WALL * span_m, LOOSE_MARGIN * span_m, normals, (normals @ anchors_xy).max(axis=1))
+
+
+def tight_boxes(anchors_xy: Floats) -> list[Box]:
+    """For anchors put around the edge: along the axes, and turned if that is much smaller.
+
+    Each comes with the log odds of it over the loose box, from how the anchors are spaced. Anchors dropped at
+    random seldom keep √(area / count) apart, and an installer's usually do.
+    """
     angle = np.arange(TURNS) * np.pi / 2 / TURNS + np.arange(4)[:, None] * np.pi / 2
     normals = np.stack([np.cos(angle), np.sin(angle)], axis=2)
     offsets = (normals @ anchors_xy).max(axis=2)
     sides = offsets[:2] + offsets[2:]
     area = sides[0] * sides[1]
-    best = int(area.argmin()) if area.min() < 0.0 * area[0] else 0
-    return Box(normals[:, best], offsets[:, best], max(float(np.hypot(*sides[:, best])), least_span_m))
+    points = [1, 1j] @ anchors_xy
+    closest_m = min(float(np.abs(points[:k] - points[k]).min()) for k in range(1, len(points)))
+    boxes = []
+    for turn in (0, int(area.argmin())) if area.min() < TURN_IF_SMALLER * area[0] else (0,):
+        span_m = float(np.hypot(*sides[:, turn]))
+        spacing = closest_m * np.sqrt(len(points) / area[turn])
+        log_odds = float(np.interp(spacing, SPACING, SPACING_LOG_ODDS)) + (TURNED_LOG_ODDS if turn else 0)
+        walls = normals[:, turn], offsets[:, turn]
+        boxes.append(Box(span_m, WALL * span_m, TIGHT_MARGIN * span_m, *walls, tight=True, log_odds=log_odds))
+    return boxes

@@ -46,7 +46,7 @@ def select(network: Network, xy: Floats, reach_m: float) -> Pairs:
         a, b = np.divmod(np.flatnonzero(squared < np.float64(reach_m) ** 2), size - low)
         square, a, b = squared[a, b], a + low, b + low
         audible = network.transmits[a] & network.listens[b] | network.transmits[b] & network.listens[a]
-        keep = (a < b) & audible & talks[kind[a] + kind[b]]
+        keep = (a < b) & audible & network.settled[a] & network.settled[b] & talks[kind[a] + kind[b]]
         found, squares = np.append(found, (a * size + b)[keep]), np.append(squares, square[keep])
         if len(found) > most:
             nearest = np.argpartition(squares, most)[:most]

@@ -1,4 +1,4 @@
-"""From links to a solution."""
+"""From links to a solution: a warm or cold estimate, the verdict on it, and a row for every node."""
 
 from collections.abc import Collection
 from dataclasses import replace
@@ -7,50 +7,17 @@ from time import perf_counter
 import numpy as np
 
 from gateway.errors import InputError
-from gateway.positions import energy, outline, pairs, start
-from gateway.positions.descent import descend
-from gateway.positions.energy import DB, Problem, evaluate, split
+from gateway.positions import audit, memory, paper, search
+from gateway.positions.energy import GAIN
+from gateway.positions.memory import Memory
 from gateway.positions.network import build
-from gateway.positions.types import Calibration, Links, Model, Options, Site, Solution
+from gateway.positions.trilateration import locate_trilateration
+from gateway.positions.types import Calibration, Links, Notice, Options, Site, Solution, Status
+from gateway.positions.verdict import judge
 
+LEAST_ANCHORS = 3
+HOLD = 0.15  # the share of its radius by which a node's estimate must change before its position does
 DEFAULTS = Options()
-
-
-def fit(network, options):
-    slope = DB * (options.exponent or 2.9)
-    xy, level = start.from_paths(network, slope, options.rssi_at_1m, -35.0)
-    box = outline.around(network.landmarks, 1.0)
-    free = np.ones(4 * network.size + energy.SHARED)
-    split(free)[0][[0, 1, 3]] = ~network.anchored
-    split(free)[1][:3] = options.rssi_at_1m is None, options.exponent is None, 0
-    starts = []
-    if 1:
-        starts.append(start.complete(network, xy, level, slope))
-    if 1:
-        starts.append(start.harmonic(network, xy, slope))
-    fits = []
-    for xy in starts:
-        state = np.zeros_like(free)
-        nodes, shared = split(state)
-        nodes[:2] = xy
-        length = np.hypot(*(xy[:, network.a] - xy[:, network.b])) + 1e-3 * box.span_m
-        nodes[3] = 2 * np.log(0.15 * np.exp((level - np.median(network.rssi_dbm)) / slope))
-        shared[:7] = level, slope, 0, np.log(4), np.log(1.0), -3.5, -4
-        shared[7:] = np.log(0.03 * box.span_m)
-        for stage in range(2):
-            nodes, shared = split(state)
-            noise = np.exp(2 * shared[3]) + network.fading_db2.mean()
-            reach = np.exp(
-                (shared[0] - network.floor_dbm + 3 * np.sqrt(noise + 2 * np.exp(2 * shared[4]))) / shared[1]
-            )
-            chosen = pairs.select(network, nodes[:2], reach if network.size > 100 else 1e9)
-            zero = np.zeros(len(chosen.a))
-            trust = 1 / (1 + 0.5 * (np.exp(2 * shared[3]) / noise if stage else 1))
-            problem = Problem(network, chosen, box, free, trust, 0.1 * box.span_m, 1.0, zero, zero)
-            point, curvature = descend(problem, evaluate(problem, state), 2 if stage == 0 else 5, 0.01)
-            state = point.state
-        fits.append((point, curvature))
-    return min(fits, key=lambda fit: fit[0].energy)
 
 
 def solve(
@@ -60,24 +27,162 @@ def solve(
     previous: Solution | Calibration | None = None,
     moved: Collection[str] = (),
 ) -> Solution:
+    """A position, radius and status for every node of the links and every anchor.
+
+    Given the `previous` solution it starts from there, and `moved` names the nodes to place anew.
+    """
     began = perf_counter()
-    if len(site.anchors) < 3:
-        raise InputError(f"at least three anchors are needed, and there are {len(site.anchors)}")
+    if len(site.anchors) < LEAST_ANCHORS:
+        raise InputError(
+            f"at least three anchors are needed, and there are {len(site.anchors)}; give more nodes a position"
+        )
+    if options.method == "paper":
+        paper.check_size(len(links.nodes), options.optimizer)
+    site, moved = Site(dict(site.anchors), dict(site.heights), site.outline), frozenset(moved)
+    solution = _tabulate(links, site, _estimate(links, site, options, _recall(previous), moved))
+    if options.method != "auto":
+        solution = _by_other_method(solution, links, site, options)
+    if isinstance(previous, Solution):
+        solution = _steadied(solution, previous, moved)
+    return replace(solution, solve_ms=1e3 * (perf_counter() - began))
+
+
+def _recall(previous: Solution | Calibration | None) -> Memory | Calibration | None:
+    if not isinstance(previous, Solution):
+        return previous
+    if isinstance(previous.memory, Memory):
+        return previous.memory
+    return None if previous.model is None else previous.calibration()
+
+
+def _without(site: Site, released: Collection[str]) -> Site:
+    return replace(site, anchors={name: xy for name, xy in site.anchors.items() if name not in released})
+
+
+def _estimate(
+    links: Links, site: Site, options: Options, last: Memory | Calibration | None, moved: frozenset[str]
+) -> Memory | None:
+    """None if no link touches an anchor."""
+    accused: frozenset[str] = frozenset()
+    if isinstance(last, Memory) and (last.site, last.options) == (site, options):
+        accused = last.audit.released
+        network = build(links, _without(site, accused), moved)
+        if (
+            network is not None
+            and (estimate := memory.warm(last, network, moved)) is not None
+            and last.suspects.issuperset(audit.suspects(estimate, audit.ALARMING))
+            and all(
+                audit.displacement(estimate, name, site.anchors[name]) > audit.LENIENCE for name in accused
+            )
+        ):
+            return replace(last, audit=replace(last.audit, estimate=estimate), age=last.age + 1)
+
+    def cold(released: frozenset[str]) -> search.Estimate | None:
+        if (network := build(links, _without(site, released), moved)) is None:
+            return None
+        polygon = None if site.outline is None else np.array(site.outline, dtype=float) - network.origin
+        return search.cold(network, options, polygon, memory.incumbent(last, network, options, moved))
+
+    if (estimate := cold(frozenset())) is None:
+        return None
+    audited = audit.audit(estimate, site.anchors, accused, moved, cold)
+    fit = audited.estimate.fit
+    return Memory(
+        site=site,
+        options=options,
+        audit=audited,
+        age=0,
+        pairs=fit.problem.pairs.heard,
+        anchors=int(fit.problem.network.anchored.sum()),
+        noise_db2=fit.point.noise_db2,
+        suspects=frozenset(audit.suspects(audited.estimate)),
+    )
+
+
+def _tabulate(links: Links, site: Site, found: Memory | None) -> Solution:
     names = tuple(dict.fromkeys((*links.nodes, *site.anchors)))
     row = {name: k for k, name in enumerate(names)}
-    xy, radius, gains = np.full((len(names), 2), np.nan), np.full(len(names), np.nan), np.zeros(len(names))
-    model = None
-    if network := build(links, site):
-        point, curvature = fit(network, options)
-        nodes, shared = split(point.state)
-        rows = [row[name] for name in network.names]
-        xy[rows], gains[rows] = nodes[:2].T + network.origin, nodes[2]
-        radius[rows] = 1.8 * np.sqrt(np.trace(curvature.covariance(), axis1=1, axis2=2))
-        model = Model(float(shared[0]), float(shared[1] / DB), float(np.sqrt(point.noise_db2)))
-    for name, position in site.anchors.items():
-        xy[row[name]], radius[row[name]] = position, 0
-    status = tuple(
-        "anchor" if name in site.anchors else "unlocated" if np.isnan(r) else "located"
-        for name, r in zip(names, radius, strict=True)
+    xy, radius_m, gains_db = (
+        np.full((len(names), 2), np.nan),
+        np.full(len(names), np.nan),
+        np.zeros(len(names)),
     )
-    return Solution(names, xy, radius, status, gains, model, {}, (), 1e3 * (perf_counter() - began))
+    status: list[Status] = ["unlocated"] * len(names)
+    model, reasons, warnings = None, {}, []
+    released = frozenset() if found is None else found.audit.released
+    if found is not None:
+        fit, verdict = found.audit.estimate.fit, judge(found.audit.estimate)
+        network = fit.problem.network
+        rows = [row[name] for name in network.names]
+        xy[rows], radius_m[rows], gains_db[rows] = (
+            verdict.xy.T + network.origin,
+            verdict.radius_m,
+            fit.nodes[GAIN],
+        )
+        for k, ambiguous in zip(rows, verdict.ambiguous.tolist(), strict=True):
+            status[k] = "ambiguous" if ambiguous else "located"
+        model, reasons = fit.model(), {network.names[k]: reason for k, reason in verdict.reasons.items()}
+        warnings = [
+            _anchor_moved(name, site.anchors[name], xy[row[name]].tolist()) for name in sorted(released)
+        ]
+        warnings += [ANCHORS_DISAGREE] if found.audit.disputed else verdict.warnings
+    for name in site.anchors.keys() - released:
+        xy[row[name]], radius_m[row[name]], status[row[name]] = site.anchors[name], 0, "anchor"
+    linked = np.bincount(np.concatenate([links.tx, links.rx]), minlength=len(names))
+    for k in np.flatnonzero(np.isnan(radius_m)).tolist():
+        reasons[names[k]] = "no chain of links joins it to an anchor" if linked[k] else "it has no links"
+    return Solution(names, xy, radius_m, tuple(status), gains_db, model, reasons, tuple(warnings), 0.0, found)
+
+
+ANCHORS_DISAGREE = Notice(
+    "anchors_disagree",
+    "the anchors' positions do not agree with the readings, and they are too few to tell which is wrong; "
+    "check them all, or add another",
+)
+
+
+def _anchor_moved(name: str, given: tuple[float, float], found: list[float]) -> Notice:
+    message = (
+        f"anchor {name} is given as ({given[0]:.1f}, {given[1]:.1f}), but its links put it near "
+        f"({found[0]:.1f}, {found[1]:.1f}); it is located like any other node until you correct its position "
+        "or put it back"
+    )
+    return Notice("anchor_moved", message, name)
+
+
+def _by_other_method(default: Solution, links: Links, site: Site, options: Options) -> Solution:
+    """Another method's positions under the same model. Its radius reaches round the default's circle."""
+    if default.model is None:
+        return default
+    anchors = _without(site, [notice.node for notice in default.warnings if notice.node]).anchors
+    xy = default.xy.copy()
+    if options.method == "paper":
+        xy[: len(links.nodes)] = paper.locate_paper(links, anchors, default.model, options.optimizer)
+        why = "the paper's method needs three anchors that are not in a line"
+    else:
+        xy[: len(links.nodes)] = locate_trilateration(links, anchors, default.model)
+        why = "trilateration needs links to three anchors that are not in a line"
+    radius_m = default.radius95 + np.hypot(*(xy - default.xy).T)
+    lost = np.isnan(radius_m)
+    xy[lost] = np.nan
+    newly = np.flatnonzero(lost & ~np.isnan(default.radius95))
+    return replace(
+        default,
+        xy=xy,
+        radius95=radius_m,
+        status=tuple("unlocated" if gone else was for gone, was in zip(lost, default.status, strict=True)),
+        reasons={**default.reasons, **{default.nodes[k]: why for k in newly}},
+    )
+
+
+def _steadied(solution: Solution, previous: Solution, moved: Collection[str]) -> Solution:
+    """Keep each last position that is as good as the new one, so that a still node does not jitter."""
+    last = {name: k for k, name in enumerate(previous.nodes) if name not in moved}
+    was = np.vstack([previous.xy, [np.nan, np.nan]])[[last.get(name, -1) for name in solution.nodes]]
+    change_m = np.hypot(*(solution.xy - was).T)
+    held = change_m < HOLD * solution.radius95
+    return replace(
+        solution,
+        xy=np.where(held[:, None], was, solution.xy),
+        radius95=np.where(held, np.hypot(solution.radius95, change_m), solution.radius95),
+    )

@@ -1,107 +1,150 @@
-"""First guesses at the layout: shortest paths and MDS, then completion of the EDM in factored form."""
+"""First guesses at the layout: shortest paths and MDS, then completion of the EDM in factored form.
+
+The shape comes from the links alone and is pinned to the anchors last, so a wrong anchor stands out.
+"""
+
+from collections.abc import Iterator
 
 import numpy as np
 
-from gateway.arrays import Floats, Indices
+from gateway.arrays import Flags, Floats, Indices
 from gateway.positions import pairs as pairing
 from gateway.positions.graph import far_apart, shortest_paths
 from gateway.positions.network import Network
 from gateway.positions.optimizers import Adam
 
 LANDMARKS = 16
-SPARE_DIMENSIONS = 2
-HARMONIC_SWEEPS = 30
+STEPS = 40
+SILENT_WITHIN = 1.5  # radio ranges
+# In lengths of the median link:
+FIRST_RATE = 0.15
+SPARE_SPREAD = 0.3
+SOFTENING = 0.3
+SQUEEZE = (0.03, 30.0)  # the penalty on the spare dimensions, first and last
+
+HARMONIC_SWEEPS = 8
+FIXED_WEIGHT = 30.0  # of a neighbour whose position is known, or the rest would clump together
+SHAPE_ERROR = 0.1  # what a shape is always off by, as a share of the anchors' spread
 
 
-def from_paths(
-    network: Network, slope: float, level: float | None, usual_level: float
-) -> tuple[Floats, float]:
-    """A (2, n) layout by landmark MDS, and the level at 1 m that gives paths between anchors their length."""
-    size, anchors = network.size, np.flatnonzero(network.anchored)
-    loudest = network.rssi_dbm.max()
+def _parts(network: Network) -> Iterator[tuple[Indices, Floats]]:
+    """The nodes of each connected part, anchors first as in the network, and those anchors' positions."""
+    for label in np.flatnonzero(np.bincount(network.component)):
+        members = np.flatnonzero(network.component == label)
+        yield members, network.anchors_xy[:, members[network.anchored[members]]]
+
+
+def from_paths(network: Network, slope: float, usual_level: float) -> tuple[Floats, float]:
+    """A (2, n) shape by landmark MDS, and the level at 1 m that gives paths between anchors their length."""
+    loudest = float(network.rssi_dbm.max())
     length = np.exp((loudest - network.rssi_dbm) / slope)
-    sources = anchors[far_apart(network.anchors_xy[:, anchors], LANDMARKS)[0]]
-    paths = shortest_paths(size, network.a, network.b, length, sources)
-    apart = np.hypot(*(network.anchors_xy[:, sources, None] - network.anchors_xy[:, None, anchors]))
-    usable = np.isfinite(paths[:, anchors]) & (apart > 0) & (paths[:, anchors] > 0)
-    if usable.any():
-        unit_m = float(np.median(apart[usable] / paths[:, anchors][usable]))
-    else:
-        unit_m = float(np.exp(((usual_level if level is None else level) - loudest) / slope))
-    xy = network.anchors_xy.copy()
-    for label in np.unique(network.component[~network.anchored]):
-        members = network.component == label
-        xy[:, members] = _embed(network, np.flatnonzero(members), length * unit_m)
-    return xy, float(loudest + slope * np.log(unit_m)) if level is None else level
+    shape, scales = np.zeros((2, network.size)), []
+    for members, known in _parts(network):
+        count = known.shape[1]
+        anchors = far_apart(known, LANDMARKS)[0]
+        others = np.linspace(count, len(members) - 1, min(LANDMARKS - len(anchors), len(members) - count))
+        chosen = np.concatenate([anchors, others.astype(np.intp)])
+        if len(chosen) < 2:
+            continue
+        edges = network.component[network.a] == members[0]
+        a, b = np.searchsorted(members, (network.a[edges], network.b[edges]))
+        paths = shortest_paths(len(members), a, b, length[edges], chosen)
+        shape[:, members] = _landmark_mds(paths**2, chosen)
+        apart_m = np.hypot(*(known[:, anchors, None] - known[:, None]))
+        scales += (apart_m[apart_m > 0] / paths[: len(anchors), :count][apart_m > 0]).tolist()
+    unit_m = float(np.median(scales) if scales else np.exp((usual_level - loudest) / slope))
+    shape *= unit_m
+    for members, known in _parts(network):
+        shape[:, members] = _aligned(shape[:, members], known, stretch=False)
+    return shape, loudest + slope * float(np.log(unit_m))
 
 
-def _embed(network: Network, members: Indices, length_m: Floats) -> Floats:
-    """One connected part. Its anchors come first, as they do in the network."""
-    known = network.anchors_xy[:, members[network.anchored[members]]]
-    count = known.shape[1]
-    chosen = far_apart(known, LANDMARKS)[0]
-    others = np.linspace(count, len(members) - 1, min(LANDMARKS - len(chosen), len(members) - count))
-    chosen = np.concatenate([chosen, others.astype(np.intp)])
-    squared = shortest_paths(network.size, network.a, network.b, length_m, members[chosen])[:, members] ** 2
-    among = squared[:, chosen]
-    # B = -J D J / 2 for the landmarks; every node then follows from its distances to them.
+def _landmark_mds(squared: Floats, landmarks: Indices) -> Floats:
+    """B = -J D J / 2 among the landmarks gives two axes; each node follows from its distances to them."""
+    among = squared[:, landmarks]
     centred = among - among.mean(axis=0) - among.mean(axis=1)[:, None] + among.mean()
     values, vectors = np.linalg.eigh(-centred / 2)
     axes = vectors[:, -2:] / np.sqrt(np.maximum(values[-2:], 1e-3 * values[-1]))
-    points = -axes.T @ (squared - among.mean(axis=1)[:, None]) / 2
-
-    # The nearest rotation or reflection, then each node shifts as the anchors around it must.
-    points -= points[:, :count].mean(axis=1, keepdims=True)
-    centre = known.mean(axis=1, keepdims=True)
-    left, stretch, right = np.linalg.svd((known - centre) @ points[:, :count].T)
-    scale = stretch.sum() / (points[:, :count] ** 2).sum() if stretch.any() else 1.0
-    xy: Floats = centre + scale * left @ right @ points
-    gap = (xy[0, :count, None] - xy[0]) ** 2 + (xy[1, :count, None] - xy[1]) ** 2
-    weight = (gap + 1e-6 * gap.mean() + 1e-12) ** -1.5
-    xy += (known - xy[:, :count]) @ weight / weight.sum(axis=0)
-    xy[:, :count] = known
-    return xy
+    points: Floats = -axes.T @ (squared - among.mean(axis=1)[:, None]) / 2
+    return points
 
 
-def harmonic(network: Network, xy: Floats, slope: float) -> Floats:
-    """Each node at the centroid of its neighbours, weighted by 1/range²: shrunken, but never folded."""
-    node, other = np.concatenate([network.a, network.b]), np.concatenate([network.b, network.a])
-    weight = np.tile(np.exp(2 * (network.rssi_dbm - network.rssi_dbm.max()) / slope), 2)
-    weight *= np.where(network.anchored[other], 30, 1)
-    weight /= np.bincount(node, weight)[node]
-    for _ in range(8):
-        mean = [np.bincount(node, weight * axis[other]) for axis in xy]
-        xy = np.where(network.anchored, xy, mean)
-    return xy
+def _aligned(points: Floats, known: Floats, *, stretch: bool) -> Floats:
+    """Procrustes: the rotation or reflection that brings the first points nearest to the `known` ones."""
+    count, centre = known.shape[1], known.mean(axis=1, keepdims=True)
+    points = points - points[:, :count].mean(axis=1, keepdims=True)
+    left, overlap, right = np.linalg.svd((known - centre) @ points[:, :count].T)
+    scale = overlap.sum() / (points[:, :count] ** 2).sum() if stretch and overlap.any() else 1.0
+    aligned: Floats = centre + scale * left @ right @ points
+    return aligned
 
 
-def complete(network: Network, xy: Floats, level: float, slope: float) -> Floats:
-    """Adam on a factor of the EDM, with spare dimensions through which folds can open.
+def complete(network: Network, shape: Floats, level: float, slope: float) -> Floats:
+    """Adam on a factor of the EDM, with two spare dimensions through which folds can open.
 
-    The loss is in dB. A rising penalty squeezes the spare dimensions out, and what is left equals linear
-    trilateration from the completed EDM.
+    The loss is in dB. A rising penalty squeezes the spare dimensions out, which leaves an EDM of rank 4
+    and, in its factor, the positions that trilateration from it would give.
     """
-    steps = 60
-    pairs = pairing.select(network, xy, 1.5 * np.exp((level - network.floor_dbm) / slope))
+    pairs = pairing.select(network, shape, SILENT_WITHIN * np.exp((level - network.floor_dbm) / slope))
     log_squared = 2 * (level - np.concatenate([network.rssi_dbm, pairs.floor_dbm])) / slope
     unit_m = float(np.exp(np.median(log_squared[: pairs.heard]) / 2))
     log_squared -= 2 * np.log(unit_m)
-    free = ~network.anchored
     turn = np.arange(network.size) * np.pi * (3 - np.sqrt(5))  # the golden angle: no two nodes alike
-    factor = np.vstack([xy / unit_m, 0.3 * free * np.cos(turn), 0.3 * free * np.sin(turn)])
-    rows = np.arange(len(factor))[:, None] * network.size
-    a, b = (rows + pairs.a).ravel(), (rows + pairs.b).ravel()
+    factor = np.vstack([shape / unit_m, SPARE_SPREAD * np.cos(turn), SPARE_SPREAD * np.sin(turn)])
     adam = Adam(rate=0.0, mean_decay=0.8, square_decay=0.95)
-    for progress in np.arange(steps) / steps:
-        offset = (factor.take(a) - factor.take(b)).reshape(len(factor), -1)
-        squared = np.einsum("kp,kp->p", offset, offset) + 1e-2
+    for step, squeeze in enumerate(np.geomspace(*SQUEEZE, STEPS)):
+        offset = factor.take(pairs.a, axis=1) - factor.take(pairs.b, axis=1)
+        squared = np.einsum("kp,kp->p", offset, offset) + SOFTENING**2
         excess = np.log(squared) - log_squared
-        np.minimum(excess[pairs.heard :], 0, out=excess[pairs.heard :])
-        pull = (offset * (excess / squared)).ravel()
-        gradient = (np.bincount(a, pull, factor.size) - np.bincount(b, pull, factor.size)).reshape(
-            factor.shape
-        )
-        gradient[-SPARE_DIMENSIONS:] += 0.03 * 1000**progress * factor[-SPARE_DIMENSIONS:]
-        adam.rate = 0.15 * (1 - 0.9 * progress)
-        factor -= adam.step(gradient * free)
+        np.minimum(excess[pairs.heard :], 0, out=excess[pairs.heard :])  # silence only ever pushes apart
+        gradient = np.array([pairs.net(row) for row in offset * (excess / squared)])
+        gradient[2:] += squeeze * factor[2:]
+        adam.rate = FIRST_RATE * (1 - 0.9 * step / STEPS)
+        factor -= adam.step(gradient)
     return factor[:2] * unit_m
+
+
+def pinned(network: Network, shape: Floats) -> Floats:
+    """The shape fitted to the anchors, each node then shifted as the anchors around it must be."""
+    xy = np.empty_like(shape)
+    for members, known in _parts(network):
+        part, count = _aligned(shape[:, members], known, stretch=True), known.shape[1]
+        gap = (part[0, :count, None] - part[0]) ** 2 + (part[1, :count, None] - part[1]) ** 2
+        weight = (gap + 1e-6 * gap.mean() + 1e-12) ** -1.5
+        xy[:, members] = part + (known - part[:, :count]) @ weight / weight.sum(axis=0)
+    return np.where(network.anchored, network.anchors_xy, xy)
+
+
+def out_of_shape(network: Network, shape: Floats) -> Floats:
+    """For each anchor, its distance from where the shape and the other anchors put it, in standard errors.
+
+    As complex numbers, given = offset + factor × shape is a linear regression, so leaving one out has a
+    closed form in the leverages.
+    """
+    score = np.zeros(network.size)
+    for members, known in _parts(network):
+        if (count := known.shape[1]) < 3:
+            continue
+        given, found = known[0] + 1j * known[1], shape[0, members[:count]] + 1j * shape[1, members[:count]]
+        given, found = given - given.mean(), found - found.mean()
+        found = np.stack([found, found.conj()]) / (np.linalg.norm(found) + 1e-12)  # as it is, and mirrored
+        squares = np.abs(given - (found.conj() @ given)[:, None] * found) ** 2
+        own = squares / np.maximum(1 - 1 / count - np.abs(found) ** 2, 1e-6)
+        rest = np.maximum(squares.sum(axis=1, keepdims=True) - own, 0) / max(count - 3, 1)
+        spread = (np.vdot(given, given).real - np.abs(given) ** 2 * count / (count - 1)) / (count - 1)
+        ratio = own / (rest + SHAPE_ERROR**2 * np.abs(spread) + 1e-12)
+        score[members[:count]] = np.sqrt(
+            ratio.min(axis=0) if count == 3 else np.where(rest[0] <= rest[1], *ratio)
+        )
+    return score
+
+
+def harmonic(network: Network, xy: Floats, fixed: Flags, slope: float) -> Floats:
+    """Each node at the centroid of its neighbours, weighted by 1/range²: shrunken, but never folded."""
+    node, other = np.concatenate([network.a, network.b]), np.concatenate([network.b, network.a])
+    weight = np.tile(np.exp(2 * (network.rssi_dbm - network.rssi_dbm.max()) / slope), 2)
+    weight *= np.where(fixed[other], FIXED_WEIGHT, 1)
+    weight /= np.bincount(node, weight)[node]
+    for _ in range(HARMONIC_SWEEPS):
+        xy = np.where(fixed, xy, [np.bincount(node, weight * axis[other]) for axis in xy])
+    return xy

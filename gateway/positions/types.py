@@ -84,6 +84,7 @@ class Solution:
     reasons: Mapping[str, str]  # why a node is unlocated, ambiguous or very uncertain
     warnings: tuple[Notice, ...]
     solve_ms: float
+    memory: object = field(default=None, repr=False, compare=False)  # for the next warm solve alone
 
     def calibration(self) -> Calibration:
         """Raises ValueError if there is no model yet."""

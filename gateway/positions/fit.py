@@ -1,0 +1,134 @@
+"""A state at rest in the free energy, and how to bring one there."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from math import exp, log, sqrt
+
+import numpy as np
+
+from gateway.arrays import Floats
+from gateway.positions import pairs
+from gateway.positions.curvature import Curvature
+from gateway.positions.descent import descend
+from gateway.positions.energy import (
+    DB,
+    GAIN,
+    HEIGHT,
+    LEVEL,
+    LOG_GAIN_SPREAD,
+    LOG_MARGINS,
+    LOG_SHADOWING,
+    LOG_VARIANCE,
+    LOGIT_BLOCKED,
+    LOGIT_MISSED,
+    SHARED,
+    SLOPE,
+    Point,
+    Problem,
+    evaluate,
+    split,
+)
+from gateway.positions.network import Network
+from gateway.positions.outline import Outline
+from gateway.positions.types import Model, Options
+
+FULL = (8, 12, 12, 12, 12, 12)  # steps in each round of a descent that is to converge
+SILENT_WITHIN = 3.0  # standard deviations below the floor, past which silence says nothing new
+SILENT_SLACK = 1.3  # for the nodes to move during a descent
+ALL_PAIRS_UP_TO = 64  # nodes
+
+
+@dataclass(frozen=True)
+class Fit:
+    problem: Problem
+    options: Options
+    point: Point
+    curvature: Curvature
+
+    @property
+    def nodes(self) -> Floats:
+        return split(self.point.state)[0]
+
+    @property
+    def shared(self) -> Floats:
+        return split(self.point.state)[1]
+
+    @property
+    def xy(self) -> Floats:
+        return self.nodes[:2]
+
+    @property
+    def margins_m(self) -> Floats:
+        return np.exp(self.shared[LOG_MARGINS])
+
+    def model(self) -> Model:
+        exponent = float(self.shared[SLOPE] / DB) if self.options.exponent is None else self.options.exponent
+        return Model(float(self.shared[LEVEL]), exponent, sqrt(self.point.noise_db2))
+
+    def shadowed(self) -> float:
+        """The share of the noise that more readings would not remove."""
+        return exp(2 * self.shared[LOG_SHADOWING]) / self.point.noise_db2
+
+    def again(self, state: Floats, rounds: Sequence[int] = FULL) -> "Fit":
+        """The same problem from another start."""
+        return settle(
+            self.problem.network, self.options, self.problem.outline, self.problem.trust, state, rounds
+        )
+
+
+def first_state(network: Network, xy: Floats, level: float, slope: float) -> Floats:
+    """A vague state around a layout. Its noise and variances shrink as the fit improves, which anneals it."""
+    state = np.zeros(4 * network.size + SHARED)
+    nodes, shared = split(state)
+    nodes[:2] = np.where(network.anchored, network.anchors_xy, xy)
+    nodes[LOG_VARIANCE] = 2 * (log(0.15) + (level - np.median(network.rssi_dbm)) / slope)
+    shared[[LEVEL, SLOPE, LOG_SHADOWING, LOGIT_BLOCKED, LOGIT_MISSED]] = level, slope, log(4), -3.5, -4
+    return state
+
+
+def enclose(state: Floats, outline: Outline) -> Floats:
+    """The state with margins that take in every node."""
+    state = state.copy()
+    nodes, shared = split(state)
+    outside_m = outline.beyond(nodes[:2], np.zeros(4))[0].max(axis=1)
+    shared[LOG_MARGINS] = np.log(np.maximum(outside_m, 0) + outline.margin_m / 3)
+    return state
+
+
+def settle(
+    network: Network,
+    options: Options,
+    outline: Outline,
+    trust: float,
+    state: Floats,
+    rounds: Sequence[int] = FULL,
+) -> Fit:
+    problem = pose(network, options, outline, trust, state)
+    return Fit(problem, options, *descend(problem, evaluate(problem, state), rounds))
+
+
+def pose(network: Network, options: Options, outline: Outline, trust: float, state: Floats) -> Problem:
+    """The problem for states near this one."""
+    nodes, shared = split(state)
+    free = np.ones_like(state)
+    free_nodes, free_shared = split(free)
+    free_nodes[:] = ~network.anchored
+    free_nodes[GAIN] = 1
+    free_shared[[LEVEL, SLOPE]] = options.rssi_at_1m is None, options.exponent is None
+    free_shared[HEIGHT] = network.unlevelled.any()
+
+    scatter_db = sqrt(
+        exp(2 * shared[LOG_SHADOWING]) + 2 * exp(2 * shared[LOG_GAIN_SPREAD]) + network.fading_db2.mean()
+    )
+    budget_db = shared[LEVEL] + network.power_db.max() - network.floor_dbm + SILENT_WITHIN * scatter_db
+    reach_m = SILENT_SLACK * exp(min(budget_db / shared[SLOPE], 30))
+    chosen = pairs.select(network, nodes[:2], reach_m if network.size > ALL_PAIRS_UP_TO else np.inf)
+    return Problem(
+        network=network,
+        pairs=chosen,
+        outline=outline,
+        free=free,
+        trust=trust,
+        rise_m=network.heights[chosen.a] - network.heights[chosen.b],
+        unlevelled=network.unlevelled[chosen.a] - network.unlevelled[chosen.b],
+    )

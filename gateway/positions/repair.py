@@ -1,0 +1,60 @@
+"""Putting single nodes right: those that joined or moved, and those that a descent left in the wrong place."""
+
+import numpy as np
+
+from gateway.arrays import Flags, Floats
+from gateway.positions.energy import GAIN, LOG_VARIANCE, Problem, split
+from gateway.positions.fit import Fit
+from gateway.positions.survey import Survey, survey
+
+FEW_LINKS = 10  # a node with no more may have a second place that fits
+MISFIT = 2.5  # mean squared residual, in variances, of a node that may be in the wrong place
+WORST_RESIDUAL = 16.0  # in variances: what one pair can add to that
+BETTER_PLACE = 2.0  # energy that a node must gain on its own for a move to be tried
+ATTEMPTS = 3
+
+
+def misfit(fit: Fit) -> Floats:
+    """For each node, the mean squared residual of its links, and of the silences it breaks, over the noise."""
+    pairs, residual = fit.problem.pairs, fit.point.residual_db.copy()
+    np.maximum(residual[pairs.heard :], 0, out=residual[pairs.heard :])
+    return (
+        pairs.total(np.minimum(residual**2 / fit.point.noise_db2, WORST_RESIDUAL))
+        / fit.problem.network.degree
+    )
+
+
+def place(problem: Problem, state: Floats, noise_db2: float, placed: Flags) -> Floats:
+    """Put the other nodes where their links to the `placed` ones fit best, without moving those."""
+    placed = placed.copy()
+    while len((found := survey(problem, state, noise_db2, ~placed, placed)).nodes):
+        state = _moved(state, found, np.ones(len(found.nodes), dtype=bool))
+        placed[found.nodes] = True
+    return state
+
+
+def relocate(fit: Fit) -> tuple[Fit, Survey | None]:
+    """Survey the nodes that a Gaussian may not describe, and move them while the whole gains by it."""
+    network, found = fit.problem.network, None
+    for attempts_left in range(ATTEMPTS, -1, -1):
+        wanted = ~network.anchored & ((network.degree <= FEW_LINKS) | (misfit(fit) > MISFIT))
+        if not wanted.any():
+            return fit, None
+        found = survey(fit.problem, fit.point.state, fit.point.noise_db2, wanted, np.ones_like(wanted))
+        far = np.hypot(*(found.best - fit.xy[:, found.nodes])) > 2 * found.cell_m
+        better = far & (found.advantage > BETTER_PLACE)
+        if not (attempts_left and better.any()):
+            break
+        trial = fit.again(_moved(fit.point.state, found, better))
+        if trial.point.energy >= fit.point.energy:
+            break
+        fit = trial
+    return fit, found
+
+
+def _moved(state: Floats, found: Survey, which: Flags) -> Floats:
+    state = state.copy()
+    nodes, moving = split(state)[0], found.nodes[which]
+    nodes[:2, moving], nodes[GAIN, moving] = found.best[:, which], 0
+    nodes[LOG_VARIANCE, moving] = 2 * np.log(found.cell_m[which])
+    return state

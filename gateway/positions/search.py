@@ -1,0 +1,170 @@
+"""The cold solve: rival explanations of the links, from different starts and under different outlines."""
+
+from dataclasses import dataclass, replace
+from math import exp
+
+import numpy as np
+
+from gateway.arrays import Floats
+from gateway.positions import correlation, outline, repair, start, symmetry
+from gateway.positions.energy import DB, LEVEL_DBM, LOG_EXPONENT, LOG_MARGINS, LOG_VARIANCE, split
+from gateway.positions.fit import Fit, enclose, first_state, settle
+from gateway.positions.network import Network
+from gateway.positions.outline import Box, Outline
+from gateway.positions.survey import Survey
+from gateway.positions.types import Options
+
+LOG_RANGE_SPREAD = 0.62  # the standard deviation of ln(distance) between points of a compact site
+STEEPEST_EXPONENT = 6.0
+ROUGH = (4, 8)  # steps that tell a good start from a bad one
+ROUGH_TRUST = 0.7
+ROUGH_WALLS = 10.0  # times softer, so that a start which overshoots is not crushed
+FLAT = 0.15  # anchors this thin enclose nothing
+MOST_MIRRORS = 3
+CORRELATED_ODDS = 2.0  # correlated links overstate their case against the anchors' spacing by 1 + this
+
+# Energies, which are log odds:
+OUT_OF_THE_RACE = 15.0
+INCUMBENT = 3.0  # what a fresh layout must gain over the one in use
+RULED_OUT = 5.0
+CRUSHED = 50.0  # what squeezing a layout into a box would cost, were its nodes independent
+BLEND = 4.0  # free energies are rough, so rivals are weighed at this temperature
+
+
+@dataclass(frozen=True)
+class Estimate:
+    fit: Fit
+    survey: Survey | None
+    correlated: float  # the probability that links err together
+    shift_m: Floats  # (2, n): from the fit to the mean of its rivals
+    doubt_m: Floats  # per node: their scatter about that mean
+    unmirrored: frozenset[frozenset[str]]  # lines of anchors whose mirror image the links rule out
+    out_of_shape: Floats  # per node: how badly an anchor fits the shape that the links alone suggest
+
+
+@dataclass(frozen=True)
+class Incumbent:
+    """The layout in use, carried over to a new network."""
+
+    state: Floats
+    tight: bool
+
+
+@dataclass(frozen=True)
+class _Rival:
+    fit: Fit
+    bounds: Outline
+    favour: float = 0.0
+
+
+def cold(network: Network, options: Options, polygon: Floats | None, incumbent: Incumbent | None) -> Estimate:
+    boxed = polygon is None and not symmetry.thin(network.landmarks, FLAT)
+    tight = outline.tight_boxes(network.landmarks) if boxed else []
+    slope = _first_slope(network) if options.exponent is None else DB * options.exponent
+    shape, level = start.from_paths(
+        network, slope, LEVEL_DBM[0] if options.rssi_at_1m is None else options.rssi_at_1m
+    )
+    shape = start.complete(network, shape, level, slope)
+    completed = start.pinned(network, shape)
+    level = level if options.rssi_at_1m is None else options.rssi_at_1m
+    states = [
+        first_state(network, xy, level, slope)
+        for xy in (completed, start.harmonic(network, completed, network.anchored, slope))
+    ]
+    extent_m = max(float(np.hypot(*completed.std(axis=1))) * 2.5, 1.0)
+    loose = outline.loose_box(network.landmarks, extent_m) if polygon is None else outline.polygon(polygon)
+    rivals = [
+        _rough(network, options, states[0], loose),
+        _rough(network, options, states[1], tight[0] if tight and tight[0].log_odds > 0 else loose),
+    ]
+    if incumbent is not None:
+        rivals.append(
+            _rough(
+                network, options, incumbent.state, tight[0] if tight and incumbent.tight else loose, INCUMBENT
+            )
+        )
+    leader = min(rivals, key=lambda rival: rival.fit.point.energy).fit
+    correlated = correlation.belief(leader)
+    trust = correlation.trust(correlated, leader.shadowed())
+    stress = 1 + CORRELATED_ODDS * correlated * leader.shadowed()
+
+    def cost(rival: _Rival) -> float:
+        log_odds = rival.bounds.log_odds
+        return rival.fit.point.energy - max(log_odds, stress * log_odds) - rival.favour
+
+    def finish(rival: _Rival, state: Floats) -> _Rival:
+        return replace(rival, fit=settle(network, options, rival.bounds, trust, state))
+
+    limit = min(map(cost, rivals)) + OUT_OF_THE_RACE
+    rivals = sorted((finish(each, each.fit.point.state) for each in rivals if cost(each) <= limit), key=cost)
+    fit, unmirrored = _try_mirrors(rivals[0].fit)
+    best = rivals[0] = replace(rivals[0], fit=fit)
+    rivals += [
+        finish(replace(best, bounds=box), _squeezed(fit.point.state, box))
+        for box in tight
+        if box is not best.bounds and _could_hold(box, fit)
+    ]
+
+    costs = np.array([cost(rival) for rival in rivals])
+    fit = rivals[int(costs.argmin())].fit
+    shift_m, doubt_m = _blend(np.array([rival.fit.xy - fit.xy for rival in rivals]), costs, fit)
+    correlated = correlation.belief(fit)
+    if abs((revised := correlation.trust(correlated, fit.shadowed())) - trust) > 0.1 * trust:
+        fit = settle(network, options, fit.problem.outline, revised, fit.point.state)
+    return Estimate(
+        *repair.relocate(fit), correlated, shift_m, doubt_m, unmirrored, start.out_of_shape(network, shape)
+    )
+
+
+def _first_slope(network: Network) -> float:
+    """The usual one, unless the readings range too widely for it."""
+    slope = network.rssi_dbm.std() / LOG_RANGE_SPREAD
+    return float(np.clip(slope, DB * exp(LOG_EXPONENT[0]), DB * STEEPEST_EXPONENT))
+
+
+def _rough(network: Network, options: Options, state: Floats, bounds: Outline, favour: float = 0.0) -> _Rival:
+    tight = isinstance(bounds, Box) and bounds.tight
+    soft = replace(bounds, wall_m=(2 if tight else ROUGH_WALLS) * bounds.wall_m)
+    state = _squeezed(state, bounds) if tight else enclose(state, bounds)
+    return _Rival(settle(network, options, soft, ROUGH_TRUST, state, ROUGH), bounds, favour)
+
+
+def _squeezed(state: Floats, bounds: Outline) -> Floats:
+    state = state.copy()
+    split(state)[1][LOG_MARGINS] = np.log(bounds.margin_m)
+    return state
+
+
+def _could_hold(box: Box, fit: Fit) -> bool:
+    outside_m = np.maximum(box.beyond(fit.xy, np.full(4, 2 * box.margin_m))[0], 0)
+    cost = float((outside_m**2 / np.exp(fit.nodes[LOG_VARIANCE])).sum()) / 2
+    return cost < CRUSHED * (1 + max(box.log_odds, 0))
+
+
+def _try_mirrors(fit: Fit) -> tuple[Fit, frozenset[frozenset[str]]]:
+    """Flip each part that hangs on a line of anchors, and keep the better side."""
+    drawn = isinstance(fit.problem.outline, outline.Polygon)
+    lines = [each for each in symmetry.find(fit.problem.network, fit.xy) if each.normal is not None]
+    unmirrored = set()
+    for line in sorted(lines, key=lambda each: -each.members.sum())[:MOST_MIRRORS]:
+        state = fit.point.state.copy()
+        split(state)[0][:2] = line.image(fit.xy)
+        image = fit.again(enclose(state, fit.problem.outline))
+        fit, worse = (image, fit) if image.point.energy < fit.point.energy - INCUMBENT else (fit, image)
+        # An image that slid back is no second solution. Links cannot tell the sides of a true line apart.
+        returned = np.abs(worse.xy - fit.xy).sum() < np.abs(line.image(fit.xy) - fit.xy).sum() / 2
+        if (drawn or not line.straight) and (returned or worse.point.energy - fit.point.energy > RULED_OUT):
+            unmirrored.add(line.anchors)
+    return fit, frozenset(unmirrored)
+
+
+def _blend(offsets_m: Floats, costs: Floats, fit: Fit) -> tuple[Floats, Floats]:
+    """The mean of the (rivals, 2, n) offsets from the best fit, and each node's scatter about it.
+
+    A rival too far off to be the same answer widens the radius only: halfway to it, nothing fits.
+    """
+    weight = np.exp((costs.min() - costs) / BLEND)[:, None] * np.ones(offsets_m.shape[2])
+    near = weight * ((offsets_m**2).sum(axis=1) < 36 * np.exp(fit.nodes[LOG_VARIANCE]))
+    shift_m = (near[:, None] * offsets_m).sum(axis=0) / np.maximum(near.sum(axis=0), 1)
+    scatter_m2 = (weight**2 * ((offsets_m - shift_m) ** 2).sum(axis=1)).sum(axis=0) / (weight**2).sum(axis=0)
+    return shift_m, np.sqrt(scatter_m2)
