@@ -5,12 +5,17 @@ import math
 import numpy as np
 
 from gateway.arrays import Flags, Floats, Indices
-from gateway.presence.layout import NOBODY, Layout
+from gateway.presence.layout import CROSSING_BAND, NOBODY, Layout
+from gateway.presence.response import Ratios
 from gateway.presence.track import Evidence, Track, nearest_bands
 
+SPLIT_CANDIDATES = 10
+SPLIT_COST = 1.0  # nats a step for the freedom of a second position
+SPLIT_APART_M = 2.0
 MAX_PEOPLE = 3
-ENTER = 12.0  # corroborated evidence, in nats, at which a person is announced...
-LEAVE = 2.0  # ...and below which they are gone
+ENTER = 7.0  # corroborated evidence, in nats, at which a person is announced...
+LEAVE = 1.5  # ...and below which they are gone
+CERTAIN = 20.0  # with less, a lone person is looked for with the model of a faint one
 APART_M = 1.5  # nearer than this, two people are one
 QUIET_ONSETS = 0.004  # the least share of readings taken to be onsets on an empty site
 UNREST = 3.0  # somebody moving about makes onsets at least this many times as frequent
@@ -22,9 +27,11 @@ class Crowd:
         self._layout = layout
         self.people: list[Track] = []
         self._newcomer = Track(layout, 0.0)
+        self._two = Evidence(layout)  # that the one person reported is really two
 
     def redraw(self, layout: Layout) -> None:
         self._layout, self._newcomer = layout, Track(layout, 0.0)
+        self._two.redraw(layout)
         for person in self.people:
             person.redraw(layout)
 
@@ -39,27 +46,59 @@ class Crowd:
         """The people, and the newcomer if there is any real sign of one."""
         return [*self.people, self._newcomer] if self._newcomer.evidence.total >= ENTER / 2 else self.people
 
-    def step(self, time_s: float, elapsed_s: float, keep: float, pairs: Indices, table: Floats) -> None:
+    def step(self, time_s: float, elapsed_s: float, keep: float, pairs: Indices, ratios: Ratios) -> None:
         """Each track explains what the others leave unexplained: on each link, the nearest body counts."""
         watching = [self._newcomer] if len(self.people) < MAX_PEOPLE else []
         for track in self.people + watching:
             others = [person for person in self.people if person is not track]
             nearest = nearest_bands(others, pairs)[:, None]
+            table = ratios.usual if others or track.evidence.total >= CERTAIN else ratios.faint
             own = np.take_along_axis(table, np.minimum(np.arange(NOBODY + 1), nearest), axis=1)
-            track.step(time_s, elapsed_s, keep, pairs, own - own[:, NOBODY:])
+            track.step(time_s, elapsed_s, keep, pairs, own - own[:, NOBODY:], _louder(ratios, nearest[:, 0]))
 
-        staying: list[Track] = []
-        for track in self.people + watching:
-            apart = all(math.dist(track.position, other.position) >= APART_M for other in staying)
-            new = track is self._newcomer
-            if apart and (track.evidence.corroborated() >= ENTER if new else track.evidence.total >= LEAVE):
-                staying.append(track)
-        if len(self.people) > 1 and not staying:  # each made the other redundant
-            staying = self.people[:1]
+        # Only a person who is alone may rest on the links of one node.
+        staying = [person for person in self.people if person.evidence.corroborated() >= LEAVE]
+        if self._newcomer.evidence.corroborated() >= ENTER:
+            staying.append(self._newcomer)
+        if not staying and self.people:
+            best = max(self.people, key=lambda person: person.evidence.total)
+            staying = [best] if best.evidence.total >= LEAVE or len(self.people) > 1 else []
+        staying = [
+            track
+            for place, track in enumerate(staying)
+            if all(math.dist(track.position, other.position) >= APART_M for other in staying[:place])
+        ]
         if self._newcomer in staying:
             self._newcomer.still_since_s = time_s
             self._newcomer = Track(self._layout, time_s)
         self.people = staying
+        if len(staying) == 1 and len(pairs):
+            self._try_split(time_s, keep, pairs, ratios)
+        else:
+            self._two = Evidence(self._layout)
+
+    def _try_split(self, time_s: float, keep: float, pairs: Indices, ratios: Ratios) -> None:
+        """One track midway between two people leaves too little for the newcomer. Try both places at once."""
+        layout, person, table = self._layout, self.people[0], ratios.usual
+        shadows = table[:, np.minimum(np.arange(NOBODY + 1), CROSSING_BAND + 1)] - table[:, [CROSSING_BAND + 1]]
+        left = np.where(layout.floor, layout.paint(pairs, shadows), -np.inf)
+        pixels = [int(person.where.argmax())]
+        for _ in range(SPLIT_CANDIDATES):
+            pixels.append(int(left.argmax()))
+            left[layout.distance_m(layout.centres[pixels[-1]]) < APART_M / 2] = -np.inf
+        bands = layout.bands[pairs[:, None], pixels]
+        fits = table[np.arange(len(pairs))[:, None, None], np.minimum(bands[:, :, None], bands[:, None])]
+        totals, places = fits.sum(axis=0), layout.centres[pixels]
+        one = totals.diagonal().argmax()
+        totals[np.linalg.norm(places[:, None] - places, axis=2) < SPLIT_APART_M] = -np.inf
+        a, b = np.unravel_index(totals.argmax(), totals.shape)
+        gain = fits[:, a, b] - fits[:, one, one]
+        self._two.add(keep, float(gain.sum()) - SPLIT_COST - _louder(ratios, bands[:, one]), pairs, gain)
+        if self._two.corroborated() >= ENTER and np.isfinite(totals[a, b]):
+            order = sorted(places[[a, b]], key=lambda place: math.dist(place, person.position))
+            self.people = [Track(layout, time_s) for _ in order]
+            for track, place in zip(self.people, order, strict=True):
+                track.start_at(place, self._two.corroborated())
 
 
 class Unrest:
@@ -89,6 +128,11 @@ class Unrest:
             fade = QUIET_READINGS / (QUIET_READINGS + len(log_ratio))
             self._quiet_onsets = fade * self._quiet_onsets + onset.sum()
             self._quiet_readings = fade * self._quiet_readings + len(log_ratio)
+
+
+def _louder(ratios: Ratios, bands: Indices) -> float:
+    """What the people in `bands` would explain by stirring the room more. One more person must beat that."""
+    return max(0.0, float((ratios.loud - ratios.usual)[np.arange(len(bands)), bands].sum()))
 
 
 def chance(score: float, present: bool) -> float:

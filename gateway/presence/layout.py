@@ -126,6 +126,10 @@ class Layout:
         excess: Floats = np.sqrt(along**2 + across2) + np.sqrt((length_m - along) ** 2 + across2) - length_m
         return excess
 
+    def distance_m(self, point: Floats) -> Floats:
+        """From the point to each pixel."""
+        return np.sqrt((self.centres[:, 0] - point[0]) ** 2 + (self.centres[:, 1] - point[1]) ** 2)
+
     def paint(self, pairs: Indices, table: Floats) -> Floats:
         """For each pixel, the sum over `pairs` of the entry of `table` (pairs, bands) for that pixel's band."""
         flat = table.astype(np.float32).ravel()

@@ -116,7 +116,7 @@ class Imager:
         left = np.where(layout.floor, self.image(), -np.inf)
         for _ in range(count):
             pixel = int(left.argmax())
-            distance_m = np.hypot(*(layout.centres - layout.centres[pixel]).T)
+            distance_m = layout.distance_m(layout.centres[pixel])
             reach_m = distance_m[left >= left[pixel] / 2].max(initial=0.0)
             x, y = layout.centres[pixel].tolist()
             people.append(Person(x, y, math.hypot(reach_m, blur_m, layout.grid.pixel_m)))

@@ -8,13 +8,14 @@ from gateway.arrays import Floats, Indices
 from gateway.presence.layout import NOBODY, Grid, Layout
 from gateway.presence.types import Person
 
-PACES_M_S = np.array([0.1, 0.35, 1.2])  # lingering, strolling, walking
-PACE_HOLD_S = 20.0  # how long a pace is kept, on average
-STRAY = 1e-6  # chance per step that the person is somewhere else altogether
+PACES_M_S = np.array([0.0, 0.2, 0.5, 1.2])  # from still to walking
+PACE_HOLD = 6.0  # a pace is kept for this many times as long as evidence is
+STRAY = 1e-12  # chance per step that the person is somewhere else altogether
 DRAWS = 16  # pixels that stand for the belief where all of it would cost too much
 MODE_M = 2.0  # a position is the mean within this of the belief's peak, so never a midpoint between two peaks
-BODY_M = 0.6  # error that no number of readings removes: the body's width, and the model's
-MAX_EVIDENCE = 80.0  # so that a long stay is forgotten as quickly as a short one
+OVERCONFIDENCE = 1.8  # errors of the model repeat from step to step, which the filter takes for confirmation
+BODY_M = 1.0  # error that no number of readings removes: the body's width, and the model's
+MAX_EVIDENCE = 40.0  # so that a long stay is forgotten as quickly as a short one
 STILL_M = 1.5
 
 
@@ -63,11 +64,17 @@ class Track:
         self.evidence.redraw(layout)
         self._summarise()
 
-    def step(self, time_s: float, elapsed_s: float, keep: float, pairs: Indices, table: Floats) -> None:
+    def start_at(self, place: Floats, evidence: float) -> None:
+        self._belief *= np.exp(-np.minimum((self._layout.distance_m(place) / BODY_M) ** 2, 50))
+        self._belief /= self._belief.sum()
+        self.evidence.total = evidence
+        self._summarise()
+
+    def step(self, time_s: float, elapsed_s: float, keep: float, pairs: Indices, table: Floats, cost: float) -> None:
         """Move on in time, then weigh `table` (pairs, bands), the log-likelihood ratios of the new readings."""
         layout = self._layout
         if self.evidence.total > 0:
-            belief = _walk(self._belief, layout.grid, elapsed_s) * layout.floor
+            belief = _walk(self._belief, layout.grid, elapsed_s, keep) * layout.floor
             belief = belief / belief.sum() + STRAY * self._anywhere
         else:
             belief = np.tile(self._anywhere / len(PACES_M_S), (len(PACES_M_S), 1))
@@ -78,7 +85,7 @@ class Track:
         self._belief = belief / mass
         self._summarise()
         by_pair = np.take_along_axis(table, self.bands(pairs), axis=1).mean(axis=1)
-        self.evidence.add(keep, peak + math.log(mass), pairs, by_pair)
+        self.evidence.add(keep, peak + math.log(mass) - cost, pairs, by_pair)
         if math.dist(self.position, self._still_at) > STILL_M:
             self._still_at, self.still_since_s = self.position, time_s
 
@@ -88,11 +95,11 @@ class Track:
 
     def person(self, blur_m: float) -> Person:
         """`blur_m` is a 95 % radius for errors that the filter does not see."""
-        distance_m = np.hypot(*(self._layout.centres - self.position).T)
+        distance_m = self._layout.distance_m(self.position)
         order = np.argsort(distance_m)
         radius_m = distance_m[order[np.searchsorted(self.where[order].cumsum(), 0.95)]]
         x, y = self.position.tolist()
-        return Person(x, y, math.hypot(radius_m, BODY_M, blur_m, self._layout.grid.pixel_m / 2))
+        return Person(x, y, math.hypot(OVERCONFIDENCE * radius_m, BODY_M, blur_m, self._layout.grid.pixel_m / 2))
 
     def _summarise(self) -> None:
         centres = self._layout.centres
@@ -101,7 +108,7 @@ class Track:
         drawn = centres[self._draws]
         apart_m = np.linalg.norm(drawn[:, None] - drawn, axis=2)
         peak = drawn[np.minimum(apart_m, MODE_M).sum(axis=1).argmin()]
-        near = self.where * (((centres - peak) ** 2).sum(axis=1) <= MODE_M**2)
+        near = self.where * (self._layout.distance_m(peak) <= MODE_M)
         self.position: Floats = near @ centres / near.sum()
 
 
@@ -113,10 +120,10 @@ def nearest_bands(tracks: list[Track], pairs: Indices) -> Indices:
     return nearest
 
 
-def _walk(belief: Floats, grid: Grid, elapsed_s: float) -> Floats:
-    change = -math.expm1(-elapsed_s / PACE_HOLD_S)
+def _walk(belief: Floats, grid: Grid, elapsed_s: float, keep: float) -> Floats:
+    change = 1 - keep ** (1 / PACE_HOLD)
     belief = (1 - change) * belief + change * belief.mean(axis=0)
-    step = np.maximum(PACES_M_S * elapsed_s / grid.pixel_m, 0.4)  # in pixels
+    step = np.maximum(PACES_M_S * elapsed_s / grid.pixel_m, np.where(PACES_M_S > 0, 0.45, 0.25))  # in pixels
     moved = (
         _kernels(grid.rows, step) @ belief.reshape(-1, grid.rows, grid.cols) @ _kernels(grid.cols, step).mT
     )

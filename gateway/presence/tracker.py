@@ -5,12 +5,12 @@ from collections.abc import Collection, Mapping, Sequence
 
 import numpy as np
 
-from gateway.arrays import Flags, Floats, Indices
+from gateway.arrays import Floats, Indices
 from gateway.presence import faults
 from gateway.presence.baseline import Baseline, Changes
 from gateway.presence.crowd import Crowd, Unrest
 from gateway.presence.layout import NEAR_BAND, NOBODY, Layout, Node, choose_nodes
-from gateway.presence.response import Explanation, Response
+from gateway.presence.response import Expected, Response
 from gateway.presence.support import TRACKING_INTERVAL_S, Rates, Support, judge
 from gateway.presence.tikhonov import Imager, LCurve
 from gateway.presence.track import nearest_bands
@@ -19,10 +19,12 @@ from gateway.presence.zones import Zones
 
 SIZES = {"auto": (1_300, 2_500), "tikhonov": (450, 900)}  # the most pairs and pixels; an SVD needs room
 CORRELATION = 0.15  # between one pair's readings in one step, across channels and directions
-COHERENCE_S = 1.0  # readings nearer in time than this say much the same
+COHERENCE_S = 0.5  # readings nearer in time than this say much the same
 STALE_S = 2.0  # when following a walk, a reading this old counts half
 EVIDENCE_S = 3.0  # evidence fades over this time,
 EVIDENCE_INTERVALS = 4  # or over this many of the links' intervals if that is longer
+NOVEL_S = 10.0  # somebody who has stayed in one place this long has little more to teach
+OCCUPIED_DRIFT = 0.1  # baselines follow this much more slowly while somebody is there
 REVIEW_S = 5.0  # between looks at capability and ghosts, and between steps when the links are slow
 FULL_BRIGHTNESS = 10.0  # nats; an image with less at its peak stays dim
 
@@ -165,32 +167,36 @@ class Tracker:
         layout, baseline, crowd = self._layout, self._baseline, self._crowd
         suspect = faults.suspects(baseline, layout, crowd.people)
         trusted = ~layout.touching(suspect)[changes.pair]
-        explanation = self._response.explain(changes, baseline, layout)
+        expected = self._response.expect(changes, baseline, layout)
         pairs, index, count = np.unique(changes.pair, return_inverse=True, return_counts=True)
         weight = trusted * self._interval_s / (self._interval_s + COHERENCE_S)
         weight /= 1 + CORRELATION * (count[index] - 1)
         tracking = self._support.capability == "tracking"
         if tracking:
             weight /= 1 + (changes.age_s / STALE_S) ** 2
-        table = explanation.by_pair(index, weight)
+        ratios = expected.ratios(index, weight)
 
         keep = math.exp(-elapsed_s / max(EVIDENCE_S, EVIDENCE_INTERVALS * self._interval_s))
         self._recent *= keep**EVIDENCE_INTERVALS
-        self._recent[pairs] += table
-        crowd.step(self._time_s, elapsed_s, keep, pairs, table)
+        self._recent[pairs] += ratios.usual
+        crowd.step(self._time_s, elapsed_s, keep, pairs, ratios)
         if not tracking:
             self._unrest.step(keep, changes.pair[trusted], changes.onset[trusted], bool(crowd.people))
-        elif len(crowd.people) == 1:
-            self._response.learn(explanation, crowd.people[0].bands(changes.pair), weight, baseline)
+        elif crowd.people:
+            bands = np.minimum.reduce([person.bands(changes.pair) for person in crowd.people])
+            still_s = self._time_s - min(person.still_since_s for person in crowd.people)
+            novelty = 1 / (1 + (still_s / NOVEL_S) ** 2)
+            self._response.learn(expected, bands, weight * novelty, baseline)
         faults.relearn_nodes(baseline, layout, suspect)
-        return self._clearness(explanation, roaming=self._unrest.present and not tracking) * trusted
+        return self._clearness(expected, roaming=self._unrest.present and not tracking) * trusted
 
-    def _clearness(self, explanation: Explanation, roaming: bool) -> Floats:
-        changes = explanation.changes
+    def _clearness(self, expected: Expected, roaming: bool) -> Floats:
+        changes = expected.changes
         nearest = nearest_bands(self._crowd.likely, changes.pair)
-        noise_share: Floats = changes.noise_db2 / explanation.variance_db2[np.arange(len(nearest)), nearest]
-        away: Flags = (nearest > NEAR_BAND) & ~(roaming & changes.outlier)
-        return away * noise_share**2 * (BUSY if self._crowd.people else 1)
+        stirred_db2 = expected.stirred_db2[np.arange(len(nearest)), nearest]
+        away = (nearest > NEAR_BAND) & ~(roaming & changes.outlier)
+        clear: Floats = away * (changes.noise_db2 / (changes.noise_db2 + stirred_db2)) ** 2
+        return clear * OCCUPIED_DRIFT if self._crowd.people else clear
 
     def _report(self) -> Presence:
         capability, reason, crowd = self._support.capability, self._support.reason, self._crowd
@@ -205,6 +211,3 @@ class Tracker:
         else:
             people = tuple(track.person(blur_m) for track in crowd.people)
         return Presence(capability, reason, bool(people), crowd.probability, people)
-
-
-BUSY = 0.2
