@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from gateway.arrays import Floats
-from gateway.positions import correlation, repair
+from gateway.positions import correlation, repair, start
 from gateway.positions.energy import GAIN
 from gateway.positions.fit import settle
 from gateway.positions.search import Estimate
@@ -19,13 +19,14 @@ OUT_OF_SHAPE = 3.0  # standard errors
 ODD_GAIN_DB = 10.0
 ALARMING = 1.5  # times those limits: a new suspect that cannot wait for the next cold solve
 
-MOST_TRIED = 3  # in each round
+MOST_TRIED = 2  # in each round
 MOST_RELEASED = 4
 # To be accused, an anchor must lie
 RADII_OFF = 1.5  # this many of its own radii from where it should,
 SPAN_OFF = 0.04  # and this share of the site;
-GAINED = 8.0  # and the fit must gain this much energy by it,
-CLEAR_LEAD = 3.0  # and this much more than by releasing any other anchor.
+EVIDENCE = 14.0  # and how many times that far it lies, times the energy gained, must pass this.
+RELEASE_COST = 4.0  # about the energy that releasing a right anchor loses
+CLEAR_LEAD = 1.5  # times the evidence against any other, if there are only four
 LENIENCE = 0.6  # the share of these limits that keeps an accusation up
 
 
@@ -34,6 +35,13 @@ class Audit:
     estimate: Estimate
     released: frozenset[str]
     disputed: bool  # some anchor is wrong, and the links cannot say which
+
+
+@dataclass(frozen=True)
+class _Trial:
+    names: frozenset[str]
+    estimate: Estimate  # with them released
+    evidence: float  # over what it takes to accuse them
 
 
 def suspects(estimate: Estimate, above: float = 1.0) -> list[str]:
@@ -50,11 +58,9 @@ def suspects(estimate: Estimate, above: float = 1.0) -> list[str]:
     misfit = np.maximum(repair.misfit(fit)[anchors] - USUAL_MISFIT, 0) ** 2 * links
     strain = np.maximum(pulled / (PULLED + 2 * np.log(len(anchors))), misfit / MISFIT) / effect
     # A wrong anchor can also bend the whole fit, or be excused by an unlikely gain.
-    signs = [
-        strain,
-        (estimate.out_of_shape[anchors] / OUT_OF_SHAPE) ** 2,
-        (fit.nodes[GAIN, anchors] / ODD_GAIN_DB) ** 2,
-    ]
+    signs = [strain, (fit.nodes[GAIN, anchors] / ODD_GAIN_DB) ** 2]
+    if estimate.shape is not None:
+        signs.append((start.out_of_shape(network, estimate.shape)[anchors] / OUT_OF_SHAPE) ** 2)
     order = np.argsort(-np.sum(signs, axis=0), kind="stable")
     return [network.names[k] for k in anchors[order[np.max(signs, axis=0)[order] > above]]]
 
@@ -78,39 +84,51 @@ def audit(
     moved: Collection[str],
     without: Callable[[frozenset[str]], Estimate | None],
 ) -> Audit:
-    """Release one anchor after another while that clearly explains the links better.
+    """Release anchors for as long as that clearly explains the links better.
 
     `without` solves with some anchors released, and `accused` are those that the last solve released.
     """
     released: frozenset[str] = frozenset()
-    while len(released) < MOST_RELEASED:
-        network = estimate.fit.problem.network
-        held = [name for name, fixed in zip(network.names, network.anchored, strict=True) if fixed]
-        names = list(
-            dict.fromkeys([name for name in held if name in accused or name in moved] + suspects(estimate))
-        )[:MOST_TRIED]
-        if len(held) < 3:
-            break
-        trials: dict[str, tuple[float, Estimate]] = {}
-        for name in names:  # the list may grow
-            if (trial := without(released | {name})) is None:
-                continue
-            share = LENIENCE if name in accused else 1.0
-            off = displacement(trial, name, anchors[name])
-            if off > share and (gained := _gained(estimate, trial)) > share * GAINED * (1 + trial.correlated):
-                trials[name] = gained / share, trial
-                if len(held) <= 4:  # so few that releasing another may do as well
-                    names += [other for other in held if other not in names]
+
+    def trial(names: frozenset[str]) -> _Trial:
+        if (after := without(released | names)) is None:
+            return _Trial(names, estimate, 0.0)
+        share = LENIENCE if names.issubset(accused) else 1.0
+        off = min(displacement(after, name, anchors[name]) for name in names) / share
+        gained = _gained(estimate, after) if off > 1 else -np.inf
+        return _Trial(names, after, off * (gained + RELEASE_COST) / (EVIDENCE * (1 + after.correlated)))
+
+    while len(held := _held(estimate)) >= 3 and len(released) < MOST_RELEASED:
+        known = [name for name in held if name in accused or name in moved]
+        names = list(dict.fromkeys(known + suspects(estimate)))[:MOST_TRIED]
+        trials = [trial(frozenset([name])) for name in names]
+        if estimate.shape is not None and (
+            two := start.swapped(estimate.fit.problem.network, estimate.shape)
+        ):
+            trials.append(trial(two))  # each would hide the other
         if not trials:
             break
-        best, *others = sorted(trials, key=lambda name: -trials[name][0])
-        level = [name for name in others if trials[name][0] > trials[best][0] - CLEAR_LEAD]
-        if len(held) == 3 or (len(held) == 4 and level):
-            rivals = [trials[name][1] for name in (best, *level)]
-            doubt_m = np.max([estimate.doubt_m, *(_apart_m(estimate, rival) / 2 for rival in rivals)], axis=0)
-            return Audit(replace(estimate, doubt_m=doubt_m), released, disputed=True)
-        estimate, released = trials[best][1], released | {best}
-    return Audit(estimate, released, disputed=False)
+        if len(held) <= 4 and max(each.evidence for each in trials) > 1:  # so few that any may do as well
+            trials += [trial(frozenset([name])) for name in held if name not in names]
+        best, *others = sorted(trials, key=lambda each: -each.evidence)
+        if best.evidence <= 1:
+            break
+        level = [each for each in others if each.evidence > best.evidence / CLEAR_LEAD]
+        if len(held) - len(best.names) < 3 or (len(held) == 4 and level):
+            doubt_m = np.max([_apart_m(estimate, each.estimate) / 2 for each in (best, *level)], axis=0)
+            return Audit(replace(estimate, doubt_m=np.maximum(doubt_m, estimate.doubt_m)), released, True)
+        estimate, released = best.estimate, released | best.names
+
+    # One that was released early may turn out to be right once the others are.
+    wrong = frozenset(name for name in released if displacement(estimate, name, anchors[name]) > LENIENCE)
+    if wrong != released and (restored := without(wrong)) is not None:
+        return Audit(restored, wrong, False)
+    return Audit(estimate, released, False)
+
+
+def _held(estimate: Estimate) -> list[str]:
+    network = estimate.fit.problem.network
+    return [network.names[k] for k in np.flatnonzero(network.anchored)]
 
 
 def _gained(before: Estimate, after: Estimate) -> float:

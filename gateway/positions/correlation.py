@@ -14,13 +14,14 @@ HARMONICS = 3  # from the second up; the first looks like a shift of the node, s
 INDEPENDENT_POWER = 0.92  # a little under 1, since the fit absorbs some of the others too
 LEAST_CORRELATION = 0.014  # per harmonic, that counts as correlated
 PRIOR_LOG_ODDS = 1.0  # real sites usually are
+STRENGTH_BY_EXCESS = ((0.7, 2.5), (1.0, 1.5))
 DISCOUNT = 1.3  # a correlated link counts for 1 / (1 + this)
 SHARED_PER_LINK = 0.2  # the correlation between the errors that two of a node's links cause in its position
 FREE_LINKS = 8  # so few links leave in different directions
 
 
-def belief(fit: Fit) -> float:
-    """The probability that links are correlated, from patterns by bearing in each node's residuals.
+def strength(fit: Fit) -> float:
+    """From 0 for independent links, through 1 for a usual building, judged by patterns by bearing in each node's residuals.
 
     For independent residuals r, the power |Σ r exp(ihθ)|² of every harmonic h averages Σ r². A correlation
     ρ adds ρ × links to that ratio.
@@ -37,7 +38,7 @@ def belief(fit: Fit) -> float:
     expected, error = LEAST_CORRELATION * links, sqrt(1.3 / (HARMONICS * pairs.size) + 0.05**2)
     expected = max(expected, min(excess, 6 * expected))
     log_odds = PRIOR_LOG_ODDS + expected * (excess - expected / 2) / error**2
-    return 1 / (1 + exp(-max(log_odds, -30)))
+    return float(np.interp(excess, *STRENGTH_BY_EXCESS)) / (1 + exp(-max(log_odds, -30)))
 
 
 def trust(correlated: float, shadowed: float) -> float:

@@ -80,7 +80,7 @@ class Curvature:
         node_step[:3] = coarse[:-MODEL].reshape(3, -1)[:, self._cluster]
         if not self._whole:
             node_step[:3] += np.einsum("nij,jn->in", self._alone, nodes[:3])
-        node_step[LOG_VARIANCE] = 1 * nodes[LOG_VARIANCE]
+        node_step[LOG_VARIANCE] = nodes[LOG_VARIANCE]
         shared_step[:MODEL], shared_step[MODEL:] = coarse[-MODEL:], shared[MODEL:] / self._stiffness[MODEL:]
         return step * self._free
 

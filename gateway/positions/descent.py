@@ -10,11 +10,13 @@ from gateway.positions.energy import LOG_SHADOWING, LOG_VARIANCE, SLOPE, Point, 
 
 SUFFICIENT = 1e-4  # the share of the promised decrease that a step must deliver
 BACKTRACKS = 8
+RESCALE = (0.7, 3.0)
+TOLERANCE = 0.001  # per node: the energy that a step must promise
 
 
 def descend(problem: Problem, point: Point, rounds: Sequence[int]) -> tuple[Point, Curvature]:
     """Each round starts with a fresh matrix and takes up to so many steps."""
-    tolerance = 0.001 * problem.network.size
+    tolerance = TOLERANCE * problem.network.size
     for steps in rounds:
         curvature = Curvature(problem, point)
         history: list[tuple[Floats, Floats, float]] = []
@@ -42,6 +44,9 @@ def _direction(curvature: Curvature, history: list[tuple[Floats, Floats, float]]
         shares.append(scale * float(moved @ gradient))
         gradient = gradient - shares[-1] * change
     direction = curvature.solve(gradient)
+    if history:  # rescale the matrix to the curvature met in the last step
+        _, change, scale = history[-1]
+        direction /= min(max(scale * float(change @ curvature.solve(change)), RESCALE[0]), RESCALE[1])
     for (moved, change, scale), share in zip(history, reversed(shares), strict=True):
         direction += (share - scale * float(change @ direction)) * moved
     return direction

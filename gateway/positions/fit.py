@@ -15,7 +15,6 @@ from gateway.positions.energy import (
     GAIN,
     HEIGHT,
     LEVEL,
-    LOG_GAIN_SPREAD,
     LOG_MARGINS,
     LOG_SHADOWING,
     LOG_VARIANCE,
@@ -117,12 +116,13 @@ def pose(network: Network, options: Options, outline: Outline, trust: float, sta
     free_shared[[LEVEL, SLOPE]] = options.rssi_at_1m is None, options.exponent is None
     free_shared[HEIGHT] = network.unlevelled.any()
 
-    scatter_db = sqrt(
-        exp(2 * shared[LOG_SHADOWING]) + 2 * exp(2 * shared[LOG_GAIN_SPREAD]) + network.fading_db2.mean()
-    )
+    scatter_db = sqrt(exp(2 * shared[LOG_SHADOWING]) + network.fading_db2.mean())
     budget_db = shared[LEVEL] + network.power_db.max() - network.floor_dbm + SILENT_WITHIN * scatter_db
     reach_m = SILENT_SLACK * exp(min(budget_db / shared[SLOPE], 30))
-    chosen = pairs.select(network, nodes[:2], reach_m if network.size > ALL_PAIRS_UP_TO else np.inf)
+    shortening = np.exp((nodes[GAIN] / shared[SLOPE]).clip(-1, 1))
+    chosen = pairs.select(
+        network, nodes[:2], reach_m if network.size > ALL_PAIRS_UP_TO else np.inf, shortening
+    )
     return Problem(
         network=network,
         pairs=chosen,

@@ -113,5 +113,5 @@ def warm(memory: Memory, network: Network, moved: Collection[str]) -> Estimate |
         last.shift_m[:, column] * known,
         last.doubt_m[column] * known,
         last.unmirrored,
-        np.zeros(network.size),
+        None,
     )

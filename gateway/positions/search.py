@@ -35,11 +35,11 @@ BLEND = 4.0  # free energies are rough, so rivals are weighed at this temperatur
 class Estimate:
     fit: Fit
     survey: Survey | None
-    correlated: float  # the probability that links err together
+    correlated: float  # how strongly links err together
     shift_m: Floats  # (2, n): from the fit to the mean of its rivals
     doubt_m: Floats  # per node: their scatter about that mean
     unmirrored: frozenset[frozenset[str]]  # lines of anchors whose mirror image the links rule out
-    out_of_shape: Floats  # per node: how badly an anchor fits the shape that the links alone suggest
+    shape: Floats | None  # (2, n): the layout by links alone; a warm solve has none
 
 
 @dataclass(frozen=True)
@@ -84,7 +84,7 @@ def cold(network: Network, options: Options, polygon: Floats | None, incumbent: 
             )
         )
     leader = min(rivals, key=lambda rival: rival.fit.point.energy).fit
-    correlated = correlation.belief(leader)
+    correlated = correlation.strength(leader)
     trust = correlation.trust(correlated, leader.shadowed())
     stress = 1 + CORRELATED_ODDS * correlated * leader.shadowed()
 
@@ -108,12 +108,10 @@ def cold(network: Network, options: Options, polygon: Floats | None, incumbent: 
     costs = np.array([cost(rival) for rival in rivals])
     fit = rivals[int(costs.argmin())].fit
     shift_m, doubt_m = _blend(np.array([rival.fit.xy - fit.xy for rival in rivals]), costs, fit)
-    correlated = correlation.belief(fit)
+    correlated = correlation.strength(fit)
     if abs((revised := correlation.trust(correlated, fit.shadowed())) - trust) > 0.1 * trust:
         fit = settle(network, options, fit.problem.outline, revised, fit.point.state)
-    return Estimate(
-        *repair.relocate(fit), correlated, shift_m, doubt_m, unmirrored, start.out_of_shape(network, shape)
-    )
+    return Estimate(*repair.relocate(fit), correlated, shift_m, doubt_m, unmirrored, shape)
 
 
 def _first_slope(network: Network) -> float:

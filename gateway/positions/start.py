@@ -12,9 +12,10 @@ from gateway.positions import pairs as pairing
 from gateway.positions.graph import far_apart, shortest_paths
 from gateway.positions.network import Network
 from gateway.positions.optimizers import Adam
+from gateway.positions.types import Complexes
 
 LANDMARKS = 16
-STEPS = 40
+STEPS = 30
 SILENT_WITHIN = 1.5  # radio ranges
 # In lengths of the median link:
 FIRST_RATE = 0.15
@@ -25,6 +26,8 @@ SQUEEZE = (0.03, 30.0)  # the penalty on the spare dimensions, first and last
 HARMONIC_SWEEPS = 8
 FIXED_WEIGHT = 30.0  # of a neighbour whose position is known, or the rest would clump together
 SHAPE_ERROR = 0.1  # what a shape is always off by, as a share of the anchors' spread
+SWAP_GAIN = 2.5  # times less squared error
+MOST_SWAPPED_AMONG = 300  # anchors, since every two are tried
 
 
 def _parts(network: Network) -> Iterator[tuple[Indices, Floats]]:
@@ -125,9 +128,7 @@ def out_of_shape(network: Network, shape: Floats) -> Floats:
     for members, known in _parts(network):
         if (count := known.shape[1]) < 3:
             continue
-        given, found = known[0] + 1j * known[1], shape[0, members[:count]] + 1j * shape[1, members[:count]]
-        given, found = given - given.mean(), found - found.mean()
-        found = np.stack([found, found.conj()]) / (np.linalg.norm(found) + 1e-12)  # as it is, and mirrored
+        given, found = _as_complex(known, shape[:, members[:count]])
         squares = np.abs(given - (found.conj() @ given)[:, None] * found) ** 2
         own = squares / np.maximum(1 - 1 / count - np.abs(found) ** 2, 1e-6)
         rest = np.maximum(squares.sum(axis=1, keepdims=True) - own, 0) / max(count - 3, 1)
@@ -137,6 +138,29 @@ def out_of_shape(network: Network, shape: Floats) -> Floats:
             ratio.min(axis=0) if count == 3 else np.where(rest[0] <= rest[1], *ratio)
         )
     return score
+
+
+def swapped(network: Network, shape: Floats) -> frozenset[str]:
+    """Two anchors that fit the shape far better with each other's positions, if there are such."""
+    members, known = max(_parts(network), key=lambda part: part[1].shape[1])
+    if not 4 <= (count := known.shape[1]) <= MOST_SWAPPED_AMONG:
+        return frozenset()
+    given, found = _as_complex(known, shape[:, members[:count]])
+    # Swapping i and j adds (found_i - found_j)* (given_j - given_i) to the overlap.
+    overlap = (found.conj() @ given)[:, None, None] + (found[:, :, None] - found[:, None]).conj() * (
+        given - given[:, None]
+    )
+    total = np.vdot(given, given).real
+    left = total * (1 + SHAPE_ERROR**2) - (np.abs(overlap) ** 2).max(axis=0)
+    best = np.divmod(int(left.argmin()), count)
+    return frozenset(network.names[members[k]] for k in best if SWAP_GAIN * left[best] < left[0, 0])
+
+
+def _as_complex(known: Floats, points: Floats) -> tuple[Complexes, Complexes]:
+    """Both centred; the points also scaled to unit norm, and stacked with their mirror image."""
+    given, found = known[0] + 1j * known[1], points[0] + 1j * points[1]
+    given, found = given - given.mean(), found - found.mean()
+    return given, np.stack([found, found.conj()]) / (np.linalg.norm(found) + 1e-12)
 
 
 def harmonic(network: Network, xy: Floats, fixed: Flags, slope: float) -> Floats:

@@ -23,6 +23,7 @@ from gateway.positions.energy import (
     split,
 )
 from gateway.positions.graph import runs
+from gateway.positions.types import Complexes
 
 BEARINGS, RINGS = 32, 10  # a polar grid around the node's loudest neighbour
 DEVIATIONS = 3.0  # of range, either side of what that link says
@@ -34,7 +35,7 @@ UNIT_GRID = np.exp(2j * np.pi * (np.arange(BEARINGS) + np.arange(RINGS)[:, None]
 @dataclass(frozen=True)
 class Survey:
     nodes: Indices
-    places: np.ndarray[tuple[int, ...], np.dtype[np.complex128]]  # (nodes, grid), as x + iy
+    places: Complexes  # (nodes, grid)
     chance: Floats  # (nodes, grid); each row sums to 1
     best: Floats  # (2, nodes): the likeliest place
     advantage: Floats  # how much less energy it has than the present one

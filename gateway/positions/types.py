@@ -4,10 +4,14 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
+import numpy as np
+from numpy.typing import NDArray
+
 from gateway.arrays import Flags, Floats, Indices
 
 REFERENCE_POWER_DBM = 14.0  # readings with a known transmit power are restated as if sent at this one
 
+Complexes = NDArray[np.complex128]  # points as x + iy
 Status = Literal["anchor", "located", "ambiguous", "unlocated"]
 Method = Literal["auto", "paper", "trilateration"]
 Optimizer = Literal["adam", "gd", "nag", "adagrad", "rmsprop", "adadelta"]
