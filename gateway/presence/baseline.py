@@ -18,6 +18,8 @@ COMMON_DRIFT_READINGS = 200  # over which a change that all links share is follo
 NOISE_PRIOR_READINGS = 6  # the weight of the site's typical noise in each stream's
 ROUNDING_DB2 = 0.1  # readings are whole dB, so a link that never flickers is still uncertain
 OUTLIER_SIGMAS = 3.0
+UPSET_SIGMAS = 1.7  # three standard deviations of a stream's lean
+JUMP_SIGMAS = 3.5
 MAX_FADE_DB = 15.0
 
 _STREAM = np.dtype(
@@ -27,7 +29,9 @@ _STREAM = np.dtype(
         ("weight", np.float32),  # readings behind level and noise; 0 while learning
         ("level_dbm", np.float32),
         ("noise_db2", np.float32),
-        ("outlier", np.bool_),  # the latest reading was one
+        ("latest", np.float32),  # the latest change, in sigmas
+        ("lean", np.float32),  # the latest few changes, averaged, in sigmas
+        ("jumps", np.float32),  # the share of them that were far from the one before
         ("gain_sum", np.float32),  # these two are the stream's own response to people: see response.py
         ("gain_weight", np.float32),
     ]
@@ -87,9 +91,14 @@ class Baseline:
     def learned_pairs(self) -> Flags:
         return self._per_pair(self.streams["weight"] > 0) > 0
 
-    def upset_pairs(self) -> Floats:
-        """For each pair, the share of its learned streams whose latest reading was an outlier."""
-        return self._per_pair(self.streams["outlier"]) / np.maximum(self._per_pair(self.streams["weight"] > 0), 1)
+    def upset_pairs(self) -> tuple[Floats, Floats]:
+        """For each pair, the shares of its learned streams that have lately been weaker, and stronger."""
+        learned, lean = np.maximum(self._per_pair(self.streams["weight"] > 0), 1), self.streams["lean"]
+        return self._per_pair(lean < -UPSET_SIGMAS) / learned, self._per_pair(lean > UPSET_SIGMAS) / learned
+
+    def restless_pairs(self) -> Floats:
+        """For each pair, the share of its latest readings that were far from the one before."""
+        return self._per_pair(self.streams["jumps"]) / np.maximum(self._per_pair(self.streams["weight"] > 0), 1)
 
     def compare(self, stream: Indices, rssi_dbm: Floats, age_s: Floats, known_empty: bool) -> Changes:
         """Take readings in, and return how they differ from the baseline."""
@@ -107,9 +116,12 @@ class Baseline:
         fade_db = (level_dbm - at_1m - slope * np.log(self._layout.length_m[pair])).clip(
             -MAX_FADE_DB, MAX_FADE_DB
         )
-        outlier = change_db**2 > OUTLIER_SIGMAS**2 * noise_db2
-        onset = outlier & ~streams["outlier"][stream]
-        streams["outlier"][stream] = outlier
+        sigmas, before = change_db / np.sqrt(noise_db2), streams["latest"][stream]
+        outlier = np.abs(sigmas) > OUTLIER_SIGMAS
+        onset = outlier & (np.abs(before) <= OUTLIER_SIGMAS)
+        streams["latest"][stream] = sigmas
+        streams["lean"][stream] = (streams["lean"][stream] + sigmas.clip(-2 * OUTLIER_SIGMAS, 2 * OUTLIER_SIGMAS)) / 2
+        streams["jumps"][stream] = (streams["jumps"][stream] + (np.abs(sigmas - before) > JUMP_SIGMAS)) / 2
         return Changes(stream, pair, change_db, noise_db2, fade_db, age_s[ready], outlier, onset)
 
     def follow(self, changes: Changes, clear: Floats, interval_s: float) -> None:
@@ -162,8 +174,8 @@ class Baseline:
         self.forget(stream[np.abs(shift) > OUTLIER_SIGMAS / 2])
         self._start(np.flatnonzero(self.streams["weight"] == 0), MIN_EMPTY_READINGS)
 
-    def _per_pair(self, flags: Flags) -> Floats:
-        per_link: Floats = flags.reshape(len(self._slots), len(self._layout.links)).sum(axis=0, dtype=float)
+    def _per_pair(self, values: Flags | Floats) -> Floats:
+        per_link: Floats = values.reshape(len(self._slots), len(self._layout.links)).sum(axis=0, dtype=float)
         return per_link[::2] + per_link[1::2]
 
     def _noise_db2(self, stream: Indices) -> Floats:

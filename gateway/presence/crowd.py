@@ -15,7 +15,7 @@ SPLIT_APART_M = 2.0
 MAX_PEOPLE = 3
 ENTER = 7.0  # corroborated evidence, in nats, at which a person is announced...
 LEAVE = 1.5  # ...and below which they are gone
-CERTAIN = 20.0  # with less, a lone person is looked for with the model of a faint one
+CERTAIN = 20.0  # with less, a lone person is held by the model that found them
 APART_M = 1.5  # nearer than this, two people are one
 QUIET_ONSETS = 0.004  # the least share of readings taken to be onsets on an empty site
 UNREST = 3.0  # somebody moving about makes onsets at least this many times as frequent
@@ -26,56 +26,69 @@ class Crowd:
     def __init__(self, layout: Layout) -> None:
         self._layout = layout
         self.people: list[Track] = []
-        self._newcomer = Track(layout, 0.0)
+        self._newcomers = self._watch()
         self._two = Evidence(layout)  # that the one person reported is really two
 
     def redraw(self, layout: Layout) -> None:
-        self._layout, self._newcomer = layout, Track(layout, 0.0)
-        self._two.redraw(layout)
-        for person in self.people:
-            person.redraw(layout)
+        self._layout = layout
+        for part in (self._two, *self.people, *self._newcomers):
+            part.redraw(layout)
 
     @property
     def probability(self) -> float:
         if self.people:
             return max(chance(person.evidence.total, True) for person in self.people)
-        return chance(self._newcomer.evidence.corroborated(), False)
+        return max(chance(track.evidence.corroborated(), False) for track in self._newcomers)
 
     @property
     def likely(self) -> list[Track]:
-        """The people, and the newcomer if there is any real sign of one."""
-        return [*self.people, self._newcomer] if self._newcomer.evidence.total >= ENTER / 2 else self.people
+        """The people, and any newcomer of whom there is some sign."""
+        return self.people + [track for track in self._newcomers if track.evidence.total >= ENTER / 2]
+
+    def withdraw(self, pairs: Flags) -> None:
+        """Take back the evidence that these pairs gave."""
+        for evidence in (self._two, *(track.evidence for track in self.people + self._newcomers)):
+            evidence.withdraw(pairs)
 
     def step(self, time_s: float, elapsed_s: float, keep: float, pairs: Indices, ratios: Ratios) -> None:
         """Each track explains what the others leave unexplained: on each link, the nearest body counts."""
-        watching = [self._newcomer] if len(self.people) < MAX_PEOPLE else []
-        for track in self.people + watching:
+        for track in self.people + self._newcomers:
             others = [person for person in self.people if person is not track]
-            nearest = nearest_bands(others, pairs)[:, None]
-            table = ratios.usual if others or track.evidence.total >= CERTAIN else ratios.faint
-            own = np.take_along_axis(table, np.minimum(np.arange(NOBODY + 1), nearest), axis=1)
-            track.step(time_s, elapsed_s, keep, pairs, own - own[:, NOBODY:], _louder(ratios, nearest[:, 0]))
+            if others:
+                nearest = nearest_bands(others, pairs)
+                bands = np.minimum(np.arange(NOBODY + 1), nearest[:, None])
+                table = np.take_along_axis(ratios.usual, bands, axis=1)
+                track.step(time_s, elapsed_s, keep, pairs, table - table[:, NOBODY:], _louder(ratios, nearest))
+            else:
+                thin = ratios.sharp if track.sharp else ratios.faint
+                table = thin if track.evidence.total < CERTAIN else ratios.usual
+                track.step(time_s, elapsed_s, keep, pairs, table, 0.0)
 
-        # Only a person who is alone may rest on the links of one node.
+        before, self.people = self.people, self._staying(time_s)
+        if len(self.people) == 1:
+            self._try_split(time_s, keep, pairs, ratios)
+        if self.people != before:
+            self._newcomers, self._two = self._watch(), Evidence(self._layout)
+
+    def _watch(self) -> list[Track]:
+        """The first person may be faint or sharp. A further one is judged by the usual model alone."""
+        count = 2 if not self.people else int(len(self.people) < MAX_PEOPLE)
+        return [Track(self._layout, 0.0, sharp) for sharp in (False, True)[:count]]
+
+    def _staying(self, time_s: float) -> list[Track]:
         staying = [person for person in self.people if person.evidence.corroborated() >= LEAVE]
-        if self._newcomer.evidence.corroborated() >= ENTER:
-            staying.append(self._newcomer)
-        if not staying and self.people:
+        newcomer = max(self._newcomers, key=lambda track: track.evidence.corroborated(), default=None)
+        if newcomer and newcomer.evidence.corroborated() >= ENTER:
+            newcomer.still_since_s = time_s
+            staying.append(newcomer)
+        if self.people and not staying:  # only a person who is alone may rest on the links of one node
             best = max(self.people, key=lambda person: person.evidence.total)
-            staying = [best] if best.evidence.total >= LEAVE or len(self.people) > 1 else []
-        staying = [
+            return [best] if best.evidence.total >= LEAVE or len(self.people) > 1 else []
+        return [
             track
             for place, track in enumerate(staying)
             if all(math.dist(track.position, other.position) >= APART_M for other in staying[:place])
         ]
-        if self._newcomer in staying:
-            self._newcomer.still_since_s = time_s
-            self._newcomer = Track(self._layout, time_s)
-        self.people = staying
-        if len(staying) == 1 and len(pairs):
-            self._try_split(time_s, keep, pairs, ratios)
-        else:
-            self._two = Evidence(self._layout)
 
     def _try_split(self, time_s: float, keep: float, pairs: Indices, ratios: Ratios) -> None:
         """One track midway between two people leaves too little for the newcomer. Try both places at once."""
@@ -137,4 +150,4 @@ def _louder(ratios: Ratios, bands: Indices) -> float:
 
 def chance(score: float, present: bool) -> float:
     """A probability that is a half where the verdict would change."""
-    return 0.5 + 0.5 * math.tanh((score - (LEAVE if present else ENTER)) / 4)
+    return 0.5 + 0.5 * math.tanh((score - (LEAVE if present else ENTER)) / 2)

@@ -28,8 +28,9 @@ PAIR_GAINS = (0.2, 1.0, 4.0)
 BLOCKED_DB = 7.0
 BLOCKED_SIGMA_DB = 2.3
 BLOCKED_M = 0.17  # the edge of the first Fresnel zone at 868 MHz
-# The chances of the four ways, for each field of Ratios.
-MIXES = np.array([(0.6, 0.2, 0.03, 0.17), (0.2, 0.4, 0.15, 0.25), (0.1, 0.4, 0.42, 0.08)])
+MIXES = np.array(  # the chances of the four ways, for each field of Ratios
+    [(0.75, 0.2, 0.02, 0.03), (0.15, 0.04, 0.01, 0.8), (0.2, 0.4, 0.15, 0.25), (0.1, 0.4, 0.42, 0.08)]
+)
 
 STREAM_PRIOR = 20.0  # independent readings that the starting values are worth
 SITE_PRIOR = 100.0
@@ -48,6 +49,7 @@ class Ratios(NamedTuple):
     """(pairs, bands): log-likelihood ratios of a body in each band against the empty site."""
 
     faint: Floats  # for a person who changes the links less than was learned
+    sharp: Floats  # for one who blocks the links they cross, and leaves the rest alone
     usual: Floats
     loud: Floats  # for one who changes them more
 

@@ -28,6 +28,7 @@ class LCurve:
     solution_norm: Floats
     curvature: Floats
     corner: float | None  # λ at the greatest curvature; None if the curve has no corner
+    chosen: float  # the corner, or failing that the mean singular value, which halves a typical term
 
 
 def ellipse_weights(layout: Layout) -> Floats:
@@ -41,18 +42,16 @@ def ellipse_weights(layout: Layout) -> Floats:
 class Tikhonov:
     """Minimises ‖Ax − y‖² + λ²‖x‖² for any y and λ from one SVD of A."""
 
-    def __init__(self, weights: Floats) -> None:
+    def __init__(self, weights: Floats, copies: int = 1) -> None:
+        """A is `weights` with each row `copies` times in a row, as for the two directions of a pair."""
         u, sigma, vt = np.linalg.svd(weights, full_matrices=False)
         rank = int((sigma > sigma[0] * max(weights.shape) * np.finfo(float).eps).sum())
-        self._u, self._sigma, self._vt = u[:, :rank], sigma[:rank], vt[:rank]
+        self._u = np.repeat(u[:, :rank] / math.sqrt(copies), copies, axis=0)
+        self._sigma, self._vt = sigma[:rank] * math.sqrt(copies), vt[:rank]
 
     def solve(self, y: Floats, lam: float) -> Floats:
         # (12), with (13): f = σ² / (σ² + λ²)
         return np.asarray((self._sigma / (self._sigma**2 + lam**2) * (y @ self._u)) @ self._vt)
-
-    def image(self, y: Floats) -> Floats:
-        """The solution at the corner. Without one, λ is the mean singular value, which halves a typical term."""
-        return self.solve(y, self.curve(y).corner or float(self._sigma.mean()))
 
     def trade_off(self, y: Floats, lambdas: Floats) -> tuple[Floats, Floats, Floats]:
         """ρ = ‖Ax − y‖², η = ‖x‖² and the curvature κ of (log √ρ, log √η), at each λ."""
@@ -70,9 +69,10 @@ class Tikhonov:
     def curve(self, y: Floats) -> LCurve:
         """The L-curve over the span of the singular values. A corner is a peak of curvature inside that span."""
         lambdas = np.geomspace(self._sigma[-1], self._sigma[0], CURVE_POINTS)
+        typical = float(self._sigma.mean())
         if not (y @ self._u).any():
             flat = np.zeros(CURVE_POINTS)
-            return LCurve(lambdas, flat + np.linalg.norm(y), flat, flat, None)
+            return LCurve(lambdas, flat + np.linalg.norm(y), flat, flat, None, typical)
         rho, eta, kappa = self.trade_off(y, lambdas)
         peaks = 1 + np.flatnonzero((kappa[1:-1] > kappa[:-2]) & (kappa[1:-1] >= kappa[2:]))
         corner = None
@@ -80,7 +80,7 @@ class Tikhonov:
             before, peak, after = kappa[best - 1 : best + 2]
             offset = (before - after) / (2 * (before - 2 * peak + after))  # the vertex of their parabola
             corner = float(lambdas[best] * (lambdas[1] / lambdas[0]) ** offset)
-        return LCurve(lambdas, np.sqrt(rho), np.sqrt(eta), kappa, corner)
+        return LCurve(lambdas, np.sqrt(rho), np.sqrt(eta), kappa, corner, corner or typical)
 
 
 class Imager:
@@ -88,19 +88,20 @@ class Imager:
 
     def __init__(self, layout: Layout) -> None:
         self._layout = layout
-        self.loss_db = np.zeros(len(layout.ends))  # a pair that misses a reading keeps its last
+        self.loss_db = np.zeros(len(layout.links))  # a link that misses a reading keeps its last
 
     @cached_property
     def _solver(self) -> Tikhonov:
-        return Tikhonov(ellipse_weights(self._layout))
+        return Tikhonov(ellipse_weights(self._layout), copies=2)
 
     def see(self, changes: Changes) -> None:
-        count = np.bincount(changes.pair, minlength=len(self.loss_db))
-        total_db = np.bincount(changes.pair, -changes.change_db, len(self.loss_db))
+        link = changes.stream % len(self.loss_db)
+        count = np.bincount(link, minlength=len(self.loss_db))
+        total_db = np.bincount(link, -changes.change_db, len(self.loss_db))
         np.divide(total_db, count, out=self.loss_db, where=count > 0)
 
     def image(self) -> Floats:
-        return self._solver.image(self.loss_db)
+        return self._solver.solve(self.loss_db, self.curve().chosen)
 
     def curve(self) -> LCurve:
         return self._solver.curve(self.loss_db)

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from gateway.arrays import Floats, Indices
+from gateway.arrays import Flags, Floats, Indices
 from gateway.presence.layout import NOBODY, Grid, Layout
 from gateway.presence.types import Person
 
@@ -38,14 +38,19 @@ class Evidence:
         self.total *= scale
         self.by_pair *= scale
 
+    def withdraw(self, pairs: Flags) -> None:
+        self.total -= float(self.by_pair[pairs].clip(0).sum())
+        self.by_pair[pairs] = self.by_pair[pairs].clip(max=0)
+
     def corroborated(self) -> float:
         """What is left without the links of the most telling node, since any one node may have been moved."""
         return self.total - float(self._layout.per_node(self.by_pair).max(initial=0.0))
 
 
 class Track:
-    def __init__(self, layout: Layout, time_s: float) -> None:
+    def __init__(self, layout: Layout, time_s: float, sharp: bool = False) -> None:
         self._layout = layout
+        self.sharp = sharp  # which model of a body to use while the evidence is thin
         self._anywhere = layout.floor / layout.floor.sum()
         self._belief = np.tile(self._anywhere / len(PACES_M_S), (len(PACES_M_S), 1))  # (paces, pixels)
         self.evidence = Evidence(layout)

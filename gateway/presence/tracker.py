@@ -112,10 +112,11 @@ class Tracker:
         layout, grid = self._layout, self._layout.grid
         if self._method == "tikhonov":
             values = self._imager.image().clip(0) * layout.floor
-            values /= values.max() or 1.0
+            values *= self._crowd.probability / (values.max() or 1.0)
         else:
-            values = layout.paint(np.arange(len(layout.ends)), self._recent).clip(0) * layout.floor
-            values /= max(values.max(), FULL_BRIGHTNESS)
+            values = layout.paint(np.arange(len(layout.ends)), self._recent)
+            values = (values - max(np.median(values[layout.floor]), 0.0)).clip(0) * layout.floor
+            values = (values / max(values.max(), FULL_BRIGHTNESS)) ** 2
         return Image(values.reshape(grid.rows, grid.cols), grid.x0, grid.y0, grid.pixel_m)
 
     def l_curve(self) -> LCurve | None:
@@ -127,7 +128,7 @@ class Tracker:
         for part in (self._baseline, self._rates, self._crowd, self._unrest):
             part.redraw(layout)
         self._recent = np.zeros((len(layout.ends), NOBODY + 1))  # log-likelihood ratios, for the image
-        self._zones = Zones(layout)
+        self._zones, self._suspects = Zones(layout), faults.Suspects(layout)
         self._review()
 
     def _review(self) -> None:
@@ -139,7 +140,7 @@ class Tracker:
         usable = live & baseline.learned_pairs()
         self._interval_s = self._rates.interval_s(live) or self._interval_s
         self._zones.cover(usable)
-        self._imager.loss_db[~usable] = 0
+        self._imager.loss_db[np.repeat(~usable, 2)] = 0
         was = self._support.capability
         self._support = judge(layout, live, usable, self._zones.crossings, self._interval_s, was)
 
@@ -165,8 +166,11 @@ class Tracker:
     def _search(self, changes: Changes, elapsed_s: float) -> Floats:
         """Weigh the changes for people. Returns how clear of them each reading is, from 0 to 1."""
         layout, baseline, crowd = self._layout, self._baseline, self._crowd
-        suspect = faults.suspects(baseline, layout, crowd.people)
-        trusted = ~layout.touching(suspect)[changes.pair]
+        suspect = self._suspects.find(baseline, crowd.people, self._time_s, self._interval_s)
+        doubted = layout.touching(suspect)
+        trusted = ~doubted[changes.pair]
+        if doubted.any():
+            crowd.withdraw(doubted)
         expected = self._response.expect(changes, baseline, layout)
         pairs, index, count = np.unique(changes.pair, return_inverse=True, return_counts=True)
         weight = trusted * self._interval_s / (self._interval_s + COHERENCE_S)

@@ -15,6 +15,9 @@ class Person:
     y: float
     radius95: float
 
+    def row(self) -> dict[str, float]:
+        return {"x": round(self.x, 3), "y": round(self.y, 3), "radius95": round(self.radius95, 3)}
+
 
 @dataclass(frozen=True, slots=True)
 class Presence:
@@ -23,6 +26,16 @@ class Presence:
     present: bool | None  # None: cannot tell
     probability: float | None  # that somebody is on the site; None with `present`
     people: tuple[Person, ...] = ()  # the longest known first; empty unless tracking
+
+    def row(self) -> dict[str, object]:
+        """The same, rounded and ready for JSON."""
+        return {
+            "capability": self.capability,
+            "reason": self.reason,
+            "present": self.present,
+            "probability": None if self.probability is None else round(self.probability, 3),
+            "people": [person.row() for person in self.people],
+        }
 
 
 @dataclass(frozen=True, slots=True)
