@@ -1,0 +1,1 @@
+"""The live map, /metrics and /healthz. Importing this package loads no web library; `server` does."""
