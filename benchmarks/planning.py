@@ -87,6 +87,9 @@ SITES = {
     "30 x 20 m, 45 nodes, 8 anchors": design(box(30, 20), 45, 8),
     "60 m L, 40 nodes, 6 anchors, exponent 4.5, 7 dB": design(L_SHAPE, 40, 6, exponent=4.5, shadowing_db=7),
     "100 x 8 m, 20 nodes": design(box(100, 8), 20),
+    "60 x 20 m, 20 nodes, 3 anchors at one end": replace(
+        design(box(60, 20), 20), anchors=np.array([(0.0, 0.0), (0.0, 20.0), (12.0, 10.0)])
+    ),
     "2 km square, 80 nodes, 10 anchors, exponent 3.5, 6 dB": design(
         box(2000, 2000), 80, 10, exponent=3.5, shadowing_db=6
     ),

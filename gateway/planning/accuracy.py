@@ -13,10 +13,14 @@ import numpy as np
 
 from firmware_protocol import NodeConfig
 from gateway.arrays import Floats, Indices
-from gateway.planning.layout import Design, grid, squared_ranges
+from gateway.planning.layout import Design, grid, round_the_edge, squared_ranges
 
 MAX_PREDICTED_NODES = 500  # the joint covariance is dense
 MAP_CELLS = 200
+EDGE_PLACES = 32
+# An anchor on the edge also keeps the network from shrinking or folding there, which gradients do not show.
+# So the edge is chosen if it promises this share of the best gain.
+EDGE_SHARE = 0.5
 SAMPLED_NODES = 240  # over all layouts
 MOST_LAYOUTS = 24
 PASSES = 3  # of working out the uncertainty that blurs each link's direction
@@ -157,8 +161,7 @@ def predict_accuracy(design: Design, progress: Callable[[float], None] | None = 
     random, others = np.random.default_rng(0), design.nodes - len(design.anchors)
     places, cell_m = grid(design.outline, MAP_CELLS)
     prior = np.linalg.inv(np.cov(places.T, bias=True) + np.diag(cell_m**2 / 12)).astype(float)
-    corners = design.outline[:: math.ceil(len(design.outline) / 16)]
-    trials = np.concatenate([places, corners])
+    trials = np.concatenate([places, round_the_edge(design.outline, EDGE_PLACES)])
     batches = math.ceil(
         len(trials) * min(design.nodes, NodeConfig.table_size) * 3 * design.nodes / BATCH_ENTRIES
     )
@@ -177,6 +180,9 @@ def predict_accuracy(design: Design, progress: Callable[[float], None] | None = 
                 progress((layout + len(parts) / batches) / layouts)
         tried.append(np.concatenate(parts, axis=1))
     error_m, with_anchor_m = np.mean(tried, axis=0)
-    best, mean_m, error_m = with_anchor_m.argmin(), float(np.mean(means_m)), error_m[: len(places)]
+    mean_m, error_m = float(np.mean(means_m)), error_m[: len(places)]
+    gain_m = mean_m - with_anchor_m
+    on_edge = len(places) + gain_m[len(places) :].argmax()
+    best = on_edge if gain_m[on_edge] >= EDGE_SHARE * gain_m.max() else gain_m.argmax()
     error_m *= mean_m / error_m.mean()  # a trial radio has one neighbour more than the site's nodes have
     return Accuracy(mean_m, places, cell_m, error_m, trials[best], float(with_anchor_m[best]))

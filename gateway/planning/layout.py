@@ -52,6 +52,15 @@ def grid(outline: Floats, cells: int) -> tuple[Floats, Floats]:
         side_m /= 1.15
 
 
+def round_the_edge(outline: Floats, count: int) -> Floats:
+    """Evenly spaced places on the outline, and its corners if they are no more than that."""
+    closed = np.concatenate([outline, outline[:1]])
+    along_m = np.r_[0, np.cumsum(np.linalg.norm(np.diff(closed, axis=0), axis=1))]
+    stops_m = np.linspace(0, along_m[-1], count, endpoint=False)
+    places = np.stack([np.interp(stops_m, along_m, axis) for axis in closed.T], axis=1)
+    return np.concatenate([outline, places]) if len(outline) <= count else places
+
+
 def squared_ranges(first: Floats, second: Floats) -> Floats:
     squared_m2: Floats = (first[:, :1] - second[:, 0]) ** 2 + (first[:, 1:] - second[:, 1]) ** 2
     return squared_m2

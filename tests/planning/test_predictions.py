@@ -42,7 +42,7 @@ def test_the_quiet_interval_is_the_first_with_a_tenth_lost():
 def test_the_next_anchor_goes_where_there_are_none():
     site = replace(design(box(60, 20), 20), anchors=np.array([(0, 0), (0, 20), (12, 10)], dtype=float))
     accuracy = predict_accuracy(site)
-    assert accuracy.next_anchor[0] > 40
+    assert accuracy.next_anchor[0] > 30  # the empty half
     assert accuracy.places[accuracy.error_m.argmax(), 0] > 40
     assert accuracy.mean_error_with_next_m < 0.9 * accuracy.mean_error_m
 
