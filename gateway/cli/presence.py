@@ -41,7 +41,9 @@ Steps = list[tuple[float, Presence]]
     help="auto is the most accurate; tikhonov is for comparison.",
 )
 @output.format_option
-@click.option("--plot", type=FILE, help="Also draw the track, an image and the L-curve to this .png, .svg or .pdf.")
+@click.option(
+    "--plot", type=FILE, help="Also draw the track, an image and the L-curve to this .png, .svg or .pdf."
+)
 def command(
     links_path: Path,
     anchors: Path,
@@ -105,7 +107,8 @@ def _print(steps: Steps, warnings: list[str], output_format: str, dated: bool) -
         return
     cells: list[list[output.Cell]] = []
     for time_s, presence in steps:
-        people = [list(person.row().values()) for person in presence.people] or [[None] * 3]
+        people: list[list[output.Cell]] = [[*person.row().values()] for person in presence.people]
+        people = people or [[None] * 3]
         if output_format == "csv":
             cells.append([time_s, int(bool(presence.present)), *people[0][:2]])
         else:

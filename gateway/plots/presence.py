@@ -26,7 +26,9 @@ class Moment:
     curve: LCurve
 
     @staticmethod
-    def clearer(best: "Moment | None", tracker: Tracker, time_s: float, presence: Presence) -> "Moment | None":
+    def clearer(
+        best: "Moment | None", tracker: Tracker, time_s: float, presence: Presence
+    ) -> "Moment | None":
         """The tracker's present moment if it shows somebody more clearly than `best`, or else `best`."""
         if best is None or _doubt(presence) < _doubt(best.presence):
             image, curve = tracker.image(), tracker.l_curve()
@@ -39,7 +41,9 @@ def _doubt(presence: Presence) -> tuple[float, float]:
     return min((p.radius95 for p in presence.people), default=math.inf), -(presence.probability or 0.0)
 
 
-def draw_presence(path: Path, steps: Sequence[tuple[float, Presence]], moment: Moment | None, site: Site) -> None:
+def draw_presence(
+    path: Path, steps: Sequence[tuple[float, Presence]], moment: Moment | None, site: Site
+) -> None:
     with figure(path, (14.0, 4.6)) as drawing:
         track, image, curve = drawing.subplots(1, 3, width_ratios=(1.2, 1.2, 1))
         _track(track, steps, site)

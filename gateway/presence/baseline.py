@@ -12,9 +12,13 @@ MAX_STREAMS = 42_000  # 16 channels on the most links; readings on further chann
 HISTORY = 12  # readings kept per stream; when nobody vouches for the site, their median is the first baseline
 MIN_EMPTY_READINGS = 3  # enough for a first baseline if the site is known to be empty
 STEADY_READINGS = 3  # in a row that agree on a new level before it counts as one
-DRIFT_S = 600.0  # time constant of a baseline with nobody near
+DRIFT_S = 150.0  # time constant of a baseline with nobody near
 DRIFT_READINGS = 40  # ...but never fewer readings than this
-COMMON_DRIFT_READINGS = 200  # over which a change that all links share is followed
+GAIN_DRIFT_S = 300.0  # the same for a radio's gain, which all its links show
+GAIN_DRIFT_READINGS = 80
+COMMON_STEP_READINGS = 12  # fewer cannot show that all links have stepped together
+COMMON_STEP_SHARE = 0.8
+NOISE_MEMORY = 8  # a stream's noise is averaged over this many times as long as its level
 NOISE_PRIOR_READINGS = 6  # the weight of the site's typical noise in each stream's
 ROUNDING_DB2 = 0.1  # readings are whole dB, so a link that never flickers is still uncertain
 OUTLIER_SIGMAS = 3.0
@@ -59,7 +63,7 @@ class Baseline:
         self._layout = layout
         self._slots: dict[int, int] = {}
         self.streams = np.zeros(0, dtype=_STREAM)
-        self._common_db = 0.0
+        self._gain_db = np.zeros(len(layout.names))  # drift since the levels were learned
         self._typical_noise_db2 = 1.0
         self._path_loss = (0.0, 0.0)  # level at 1 m, and per unit of log(length)
 
@@ -72,6 +76,8 @@ class Baseline:
         streams = np.zeros((slots, links), dtype=_STREAM)
         streams[:, to] = self.streams.reshape(len(self._slots), len(old))[:slots, source]
         self._slots = {channel: slot for channel, slot in self._slots.items() if slot < slots}
+        gain_db = dict(zip(self._layout.names, self._gain_db, strict=True))
+        self._gain_db = np.array([gain_db.get(name, 0.0) for name in layout.names])
         self._layout, self.streams = layout, streams.ravel()
 
     def find(self, tx: Sequence[str], rx: Sequence[str], channel: Indices) -> Indices:
@@ -98,13 +104,19 @@ class Baseline:
 
     def restless_pairs(self) -> Floats:
         """For each pair, the share of its latest readings that were far from the one before."""
-        return self._per_pair(self.streams["jumps"]) / np.maximum(self._per_pair(self.streams["weight"] > 0), 1)
+        return self._per_pair(self.streams["jumps"]) / np.maximum(
+            self._per_pair(self.streams["weight"] > 0), 1
+        )
 
     def compare(self, stream: Indices, rssi_dbm: Floats, age_s: Floats, known_empty: bool) -> Changes:
         """Take readings in, and return how they differ from the baseline."""
         streams = self.streams
-        rssi_dbm = rssi_dbm - self._common_db
         ready = streams["weight"][stream] > 0
+        ends = self._layout.ends[self.pair_of(stream)]
+        rssi_dbm = rssi_dbm - self._gain_db[ends].sum(axis=1)
+        step_db = self._common_step_db(stream[ready], rssi_dbm[ready], ends[ready])
+        self._gain_db += step_db / 2
+        rssi_dbm -= step_db
         self._remember(stream, rssi_dbm)
         if not ready.all():
             self._start(np.unique(stream[~ready]), MIN_EMPTY_READINGS if known_empty else HISTORY)
@@ -120,25 +132,39 @@ class Baseline:
         outlier = np.abs(sigmas) > OUTLIER_SIGMAS
         onset = outlier & (np.abs(before) <= OUTLIER_SIGMAS)
         streams["latest"][stream] = sigmas
-        streams["lean"][stream] = (streams["lean"][stream] + sigmas.clip(-2 * OUTLIER_SIGMAS, 2 * OUTLIER_SIGMAS)) / 2
+        streams["lean"][stream] = (
+            streams["lean"][stream] + sigmas.clip(-2 * OUTLIER_SIGMAS, 2 * OUTLIER_SIGMAS)
+        ) / 2
         streams["jumps"][stream] = (streams["jumps"][stream] + (np.abs(sigmas - before) > JUMP_SIGMAS)) / 2
         return Changes(stream, pair, change_db, noise_db2, fade_db, age_s[ready], outlier, onset)
 
-    def follow(self, changes: Changes, clear: Floats, interval_s: float) -> None:
-        """Follow drift. `clear` is, for each reading, from 0 if a person may have changed it to 1 if not."""
+    def follow(self, changes: Changes, clear: Floats, interval_s: float, pace: float) -> None:
+        """Follow drift. `clear` runs from 0, for a reading that a person may have changed, to 1.
+
+        Each link's own drift is followed at `pace` times the usual rate, that of the radios at the full rate.
+        """
         streams = self.streams
         limit_db = OUTLIER_SIGMAS * np.sqrt(changes.noise_db2)
         change_db = changes.change_db.clip(-limit_db, limit_db)
         stream, index = np.unique(changes.stream, return_inverse=True)
         kept = streams["weight"][stream] > 0  # not forgotten since the comparison
-        added, first, second = (np.bincount(index, clear * change_db**power)[kept] for power in range(3))
+        added, first, second = (
+            np.bincount(index, pace * clear * change_db**power)[kept] for power in range(3)
+        )
         stream = stream[kept]
-        weight = np.minimum(streams["weight"][stream], max(DRIFT_READINGS, DRIFT_S / interval_s)) + added
-        streams["level_dbm"][stream] += first / weight
+        memory = max(DRIFT_READINGS, DRIFT_S / interval_s)
+        weight = np.minimum(streams["weight"][stream], NOISE_MEMORY * memory) + added
+        streams["level_dbm"][stream] += first / np.minimum(weight, memory + added)
         streams["noise_db2"][stream] += (second - added * streams["noise_db2"][stream]) / weight
         streams["weight"][stream] = weight
-        # Weather moves all links together. Learning that from the clear ones carries the blocked ones along.
-        self._common_db += float(clear @ change_db / (clear.sum() + COMMON_DRIFT_READINGS))
+        # Warmth moves all of a radio's links. Learning that from the clear ones carries the rest along.
+        ends, nodes = self._layout.ends[changes.pair].ravel(), len(self._gain_db)
+        count, total_db = (
+            np.bincount(ends, np.repeat(clear * change_db**power, 2), nodes) for power in range(2)
+        )
+        self._gain_db += total_db / (
+            count + np.maximum(GAIN_DRIFT_READINGS, count * GAIN_DRIFT_S / interval_s)
+        )
 
     def refit(self) -> None:
         """Update what is pooled over the site: the typical noise, and level against length."""
@@ -153,7 +179,7 @@ class Baseline:
             self._path_loss = (float(level_dbm.mean() - slope * log_length.mean()), slope)
 
     def shifts(self, pairs: Flags) -> tuple[Indices, Floats, Flags]:
-        """The learned streams of `pairs`, how far each now is from its baseline in sigmas, and if it is steady."""
+        """The learned streams of `pairs`, their present shifts in sigmas, and which of those are steady."""
         stream = self.streams_of(pairs)
         stream = stream[self.streams["weight"][stream] > 0]
         places = (self.streams["heard"][stream, None] - 1 - np.arange(STEADY_READINGS)) % HISTORY
@@ -173,6 +199,15 @@ class Baseline:
         stream, shift, _ = self.shifts(np.ones(len(self._layout.ends), dtype=bool))
         self.forget(stream[np.abs(shift) > OUTLIER_SIGMAS / 2])
         self._start(np.flatnonzero(self.streams["weight"] == 0), MIN_EMPTY_READINGS)
+
+    def _common_step_db(self, stream: Indices, rssi_dbm: Floats, ends: Indices) -> float:
+        """A change in nearly all links at once, among many nodes, as when rain starts. No body does that."""
+        if len(stream) < COMMON_STEP_READINGS or np.bincount(ends.ravel()).max() > 2 / 3 * len(stream):
+            return 0.0
+        change_db = rssi_dbm - self.streams["level_dbm"][stream]
+        sigma_db = (self._typical_noise_db2 + ROUNDING_DB2) ** 0.5
+        shared = max((change_db > sigma_db).mean(), (change_db < -sigma_db).mean())
+        return float(np.median(change_db)) if shared >= COMMON_STEP_SHARE else 0.0
 
     def _per_pair(self, values: Flags | Floats) -> Floats:
         per_link: Floats = values.reshape(len(self._slots), len(self._layout.links)).sum(axis=0, dtype=float)
@@ -202,7 +237,9 @@ class Baseline:
             median_dbm = np.median(recent_dbm, axis=1, keepdims=True)
             change_db = recent_dbm - median_dbm
             # Somebody may have walked through. A sigma is about 1.5 times the median deviation.
-            limit_db = OUTLIER_SIGMAS * np.maximum(1.5 * np.median(np.abs(change_db), axis=1, keepdims=True), 1)
+            limit_db = OUTLIER_SIGMAS * np.maximum(
+                1.5 * np.median(np.abs(change_db), axis=1, keepdims=True), 1
+            )
             change_db = change_db.clip(-limit_db, limit_db)
             self.streams["level_dbm"][group] = median_dbm[:, 0] + change_db.mean(axis=1)
             self.streams["noise_db2"][group] = change_db.var(axis=1, ddof=1)

@@ -4,17 +4,15 @@ import math
 
 import numpy as np
 
-from gateway.arrays import Flags, Floats, Indices
+from gateway.arrays import Flags, Indices
 from gateway.presence.layout import CROSSING_BAND, NOBODY, Layout
 from gateway.presence.response import Ratios
-from gateway.presence.track import Evidence, Track, nearest_bands
+from gateway.presence.track import ENTER, LEAVE, Evidence, Track, nearest_bands
 
 SPLIT_CANDIDATES = 10
 SPLIT_COST = 1.0  # nats a step for the freedom of a second position
 SPLIT_APART_M = 2.0
 MAX_PEOPLE = 3
-ENTER = 7.0  # corroborated evidence, in nats, at which a person is announced...
-LEAVE = 1.5  # ...and below which they are gone
 CERTAIN = 20.0  # with less, a lone person is held by the model that found them
 APART_M = 1.5  # nearer than this, two people are one
 QUIET_ONSETS = 0.004  # the least share of readings taken to be onsets on an empty site
@@ -31,8 +29,9 @@ class Crowd:
 
     def redraw(self, layout: Layout) -> None:
         self._layout = layout
-        for part in (self._two, *self.people, *self._newcomers):
-            part.redraw(layout)
+        self._two.redraw(layout)
+        for track in self.people + self._newcomers:
+            track.redraw(layout)
 
     @property
     def probability(self) -> float:
@@ -58,7 +57,9 @@ class Crowd:
                 nearest = nearest_bands(others, pairs)
                 bands = np.minimum(np.arange(NOBODY + 1), nearest[:, None])
                 table = np.take_along_axis(ratios.usual, bands, axis=1)
-                track.step(time_s, elapsed_s, keep, pairs, table - table[:, NOBODY:], _louder(ratios, nearest))
+                track.step(
+                    time_s, elapsed_s, keep, pairs, table - table[:, NOBODY:], _louder(ratios, nearest)
+                )
             else:
                 thin = ratios.sharp if track.sharp else ratios.faint
                 table = thin if track.evidence.total < CERTAIN else ratios.usual
@@ -93,13 +94,15 @@ class Crowd:
     def _try_split(self, time_s: float, keep: float, pairs: Indices, ratios: Ratios) -> None:
         """One track midway between two people leaves too little for the newcomer. Try both places at once."""
         layout, person, table = self._layout, self.people[0], ratios.usual
-        shadows = table[:, np.minimum(np.arange(NOBODY + 1), CROSSING_BAND + 1)] - table[:, [CROSSING_BAND + 1]]
+        shadows = (
+            table[:, np.minimum(np.arange(NOBODY + 1), CROSSING_BAND + 1)] - table[:, [CROSSING_BAND + 1]]
+        )
         left = np.where(layout.floor, layout.paint(pairs, shadows), -np.inf)
         pixels = [int(person.where.argmax())]
         for _ in range(SPLIT_CANDIDATES):
             pixels.append(int(left.argmax()))
             left[layout.distance_m(layout.centres[pixels[-1]]) < APART_M / 2] = -np.inf
-        bands = layout.bands[pairs[:, None], pixels]
+        bands = layout.bands[pairs[:, None], pixels].astype(np.intp)
         fits = table[np.arange(len(pairs))[:, None, None], np.minimum(bands[:, :, None], bands[:, None])]
         totals, places = fits.sum(axis=0), layout.centres[pixels]
         one = totals.diagonal().argmax()
@@ -115,7 +118,7 @@ class Crowd:
 
 
 class Unrest:
-    """Somebody who moves between one reading and the next has no one position, but keeps upsetting fresh links."""
+    """Somebody who moves on between readings has no one position, but keeps upsetting fresh links."""
 
     def __init__(self, layout: Layout) -> None:
         self._evidence = Evidence(layout)
@@ -134,7 +137,7 @@ class Unrest:
         quiet = max(QUIET_ONSETS, (self._quiet_onsets + 2) / (self._quiet_readings + 50))
         log_ratio = onset * math.log(UNREST) - (UNREST - 1) * quiet  # of two Poisson rates
         pairs, index = np.unique(pair, return_inverse=True)
-        self._evidence.add(keep, float(log_ratio.sum()), pairs, np.bincount(index, log_ratio))
+        self._evidence.add(keep, float(log_ratio.sum()), pairs, np.bincount(index, log_ratio).astype(float))
         self._score = self._evidence.corroborated()
         self.present = self._score >= (LEAVE if self.present else ENTER)
         if not (self.present or occupied):

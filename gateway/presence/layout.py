@@ -1,4 +1,4 @@
-"""Geometry, worked out once: which nodes and links to use, the grid, and how near each pixel is to each link."""
+"""Geometry, worked out once: the nodes and links to use, the grid, and how near each pixel is to each link."""
 
 import math
 from collections.abc import Collection, Mapping
@@ -18,11 +18,12 @@ RADIUS_LIMIT_SHARE = 0.1  # ...or below this share of the site's diagonal
 RADIUS_HYSTERESIS = 1.5  # a node in use is kept until its radius is this many times the limit
 WOBBLE_M = 0.5  # a node is redrawn when it shifts by more than this and than its radius
 
-# A body's effect on a link depends on the excess path length, tx to body to rx less tx to rx. Pixels are sorted
-# into bands of it, each twice as wide as the last. One band more, NOBODY, stands for the empty site.
+# A body's effect on a link depends on the excess path length, tx to body to rx less tx to rx. Pixels are
+# sorted into bands of it, each twice as wide as the last. One band more, NOBODY, stands for the empty site.
 BAND_EXCESS_M = 0.0125 * 2.0 ** np.arange(12)
 NOBODY = len(BAND_EXCESS_M)
 CROSSING_BAND = 4  # up to here a body stands in the link's way
+BLOCKING_M = 1.5  # ...but where those bands are wider than this, only part of the time
 NEAR_BAND = 6  # up to here it may well change the link
 CHUNK = 1 << 15  # pair-pixels handled at once, which bounds temporary arrays
 
@@ -106,6 +107,7 @@ class Layout:
 
         self.grid = Grid.around(self.xy[self.ends.ravel()] if self.links else np.zeros((1, 2)), max_pixels)
         self.centres = self.grid.centres()
+        self._slack_m = max(0.0, self.grid.pixel_m / 2 - MIN_PIXEL_M)
         self.floor: Flags = np.ones(len(self.centres), dtype=bool)  # where a person can be
         if outline is not None and (within := inside(outline, self.centres)).any():
             self.floor = within
@@ -115,23 +117,24 @@ class Layout:
             self.bands[pairs] = np.minimum(np.rint(octaves), NOBODY - 1)
 
     def excess_m(self, pairs: slice) -> Floats:
-        """(pairs, pixels). A pixel wider than a body counts from the part of it that is nearest to the link."""
+        """(pairs, pixels). A pixel wider than a body counts from its part nearest to the link."""
         start, end = self.xy[self.ends[pairs, 0]], self.xy[self.ends[pairs, 1]]
         length_m = self.length_m[pairs, None]
         cos, sin = np.hsplit((end - start) / length_m, 2)
         dx, dy = self.centres[:, 0] - start[:, :1], self.centres[:, 1] - start[:, 1:]
         along = dx * cos + dy * sin
-        slack_m = max(0.0, self.grid.pixel_m / 2 - MIN_PIXEL_M)
-        across2 = np.maximum(np.abs(dy * cos - dx * sin) - slack_m, 0) ** 2
+        across2 = np.maximum(np.abs(dy * cos - dx * sin) - self._slack_m, 0) ** 2
         excess: Floats = np.sqrt(along**2 + across2) + np.sqrt((length_m - along) ** 2 + across2) - length_m
         return excess
 
     def distance_m(self, point: Floats) -> Floats:
         """From the point to each pixel."""
-        return np.sqrt((self.centres[:, 0] - point[0]) ** 2 + (self.centres[:, 1] - point[1]) ** 2)
+        return np.asarray(
+            np.sqrt((self.centres[:, 0] - point[0]) ** 2 + (self.centres[:, 1] - point[1]) ** 2)
+        )
 
     def paint(self, pairs: Indices, table: Floats) -> Floats:
-        """For each pixel, the sum over `pairs` of the entry of `table` (pairs, bands) for that pixel's band."""
+        """For each pixel, the sum over `pairs` of its band's entry in `table` (pairs, bands)."""
         flat = table.astype(np.float32).ravel()
         offsets = np.arange(0, table.size, table.shape[1])[:, None]
         total = np.zeros(len(self.centres))
@@ -140,8 +143,11 @@ class Layout:
         return total
 
     def crossings(self, pairs: Indices) -> Floats:
-        """For each pixel, how many of `pairs` a person there would stand in the way of."""
-        return self.paint(pairs, np.tile(np.arange(NOBODY) <= CROSSING_BAND, (len(pairs), 1)).astype(float))
+        """For each pixel, how many of `pairs` a person there can be expected to block."""
+        width_m = np.sqrt(2 * self.length_m[pairs] * BAND_EXCESS_M[CROSSING_BAND]) + 2 * self._slack_m
+        return self.paint(
+            pairs, np.outer(np.minimum(BLOCKING_M / width_m, 1), np.arange(NOBODY) <= CROSSING_BAND)
+        )
 
     def per_node(self, per_pair: Floats | Flags) -> Floats:
         """The sum over each node's pairs."""

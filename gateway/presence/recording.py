@@ -38,14 +38,18 @@ def replay(tracker: Tracker, readings: Timed, site: Site) -> Iterator[tuple[floa
     locate_at = LOCATING_READINGS * len(names) if len(anchors) < len(names) else np.inf
     start, now_s = 0, -np.inf
     while start < len(order):
-        now_s = float(time_s[min(max(start, np.searchsorted(time_s, now_s + MIN_STEP_S)), len(order) - 1)])
+        due = int(np.searchsorted(time_s, now_s + MIN_STEP_S))
+        now_s = float(time_s[min(max(start, due), len(order) - 1)])
         end = int(np.searchsorted(time_s, now_s, side="right"))
         if end >= locate_at:
             _locate(tracker, readings, order[:end], site)
             locate_at = 2 * end
         rows = order[start:end]
         tx, rx = names[readings.tx[rows]].tolist(), names[readings.rx[rows]].tolist()
-        yield now_s, tracker.update(now_s, tx, rx, readings.rssi_dbm[rows], readings.channel[rows], time_s[start:end])
+        yield (
+            now_s,
+            tracker.update(now_s, tx, rx, readings.rssi_dbm[rows], readings.channel[rows], time_s[start:end]),
+        )
         start = end
 
 

@@ -14,6 +14,8 @@ from gateway.presence.baseline import Baseline, Changes
 from gateway.presence.layout import BAND_EXCESS_M, NEAR_BAND, NOBODY, Layout
 
 TAIL = 20.0  # degrees of freedom of the Student t that a change in dB follows
+GLITCH_SHARE = 0.004  # of readings are off for no reason on the site, as by a collision,
+GLITCH_DB = 8.0  # and by about this much
 SHADOW_M = 0.1  # the excess path length over which a body's shadow fades
 STIR_M = 0.5  # the same for the multipath
 DROP_DB = 2.0
@@ -65,12 +67,13 @@ class Expected(NamedTuple):
         """Pool the readings of each pair, which `index` numbers from 0."""
         change_db, noise_db2 = self.changes.change_db[:, None], self.changes.noise_db2[:, None]
         cells = (index[:, None] * (NOBODY + 1) + np.arange(NOBODY + 1)).ravel()
-        empty = _log_student(change_db, noise_db2)
+        glitch = GLITCH_SHARE / GLITCH_DB / (1 + (change_db / GLITCH_DB) ** 2)
+        empty = _log_density(change_db, noise_db2, glitch)
         ways = [(self.drop_db * min(gain, 1) ** 0.5, gain * self.stirred_db2) for gain in PAIR_GAINS]
         ways.append((BLOCKED_DB * _BLOCKED, (BLOCKED_SIGMA_DB * _BLOCKED) ** 2))
         pooled = []
         for drop_db, stirred_db2 in ways:
-            log_ratio = _log_student(change_db + drop_db, noise_db2 + stirred_db2) - empty
+            log_ratio = _log_density(change_db + drop_db, noise_db2 + stirred_db2, glitch) - empty
             pooled.append(np.bincount(cells, (log_ratio * weight[:, None]).ravel()))
         peak = np.max(pooled, axis=0)
         mixed = peak + np.log(MIXES @ np.exp(pooled - peak))
@@ -126,8 +129,9 @@ class Response:
         return np.asarray(self._drop_sum_db / (self._drop_weight + SITE_PRIOR))
 
 
-def _log_student(residual_db: Floats, variance_db2: Floats) -> Floats:
-    return -np.log(variance_db2) / 2 - (TAIL + 1) / 2 * np.log1p(residual_db**2 / (TAIL * variance_db2))
+def _log_density(residual_db: Floats, variance_db2: Floats, glitch: Floats) -> Floats:
+    student = (1 + residual_db**2 / (TAIL * variance_db2)) ** (-(TAIL + 1) / 2) / np.sqrt(variance_db2)
+    return np.asarray(np.log(student + glitch))
 
 
 def _gain(total: Floats, weight: Floats, prior: float) -> Floats:

@@ -16,8 +16,10 @@ GAP_READINGS = 8  # over which a pair's gap is averaged
 TRACKING_INTERVAL_S = 3.0  # a walker covers a room in this time
 TRACKING_PIXEL_M = 1.25
 TRACKING_RADIUS_M = 2.5  # of the median node
-TRACKING_COVER = 0.4  # share of the floor where a person stands in the way of two pairs or more
-OCCUPANCY_COVER = 0.15  # ...of one or more
+COVERING_PAIRS = 2  # a spot is covered if a person there blocks this many pairs
+TRACKING_COVER = 0.35  # share of the floor that must be covered
+OCCUPANCY_COVER = 0.2
+SLOW_BLOCKED_SHARE = 0.007  # of the pairs; on slow links a walker who blocks fewer is lost among chance fades
 HYSTERESIS = 1.2  # the verdict does not flap at the limit
 
 
@@ -82,21 +84,23 @@ def judge(
     if usable.sum() < max(MIN_PAIRS, live.sum() / 2 if was == "none" else 0):
         return Support("none", "still learning what the empty site looks like")
     crossings = crossings[layout.floor]
-    if (cover := (crossings >= 1).mean()) * (1 if was == "none" else HYSTERESIS) < OCCUPANCY_COVER:
-        return Support(
-            "none", f"links cross only {cover:.0%} of the site; add nodes or set a smaller outline"
-        )
+    cover, slack = (crossings >= COVERING_PAIRS).mean(), 1.0 if was == "none" else HYSTERESIS
+    slow = interval_s > TRACKING_INTERVAL_S * (HYSTERESIS if was == "tracking" else 1.0)
+    if cover * slack < OCCUPANCY_COVER or (
+        slow and crossings.mean() * slack < SLOW_BLOCKED_SHARE * usable.sum()
+    ):
+        return Support("none", "too few links cross the site to notice a person; add nodes or anchors")
 
     slack = HYSTERESIS if was == "tracking" else 1.0
-    if interval_s > TRACKING_INTERVAL_S * slack:
+    if slow:
         reason = (
-            f"links are heard too seldom to follow a walk, which needs each every {TRACKING_INTERVAL_S:.0f} s"
+            f"following a walk needs each link heard every {TRACKING_INTERVAL_S:.0f} s, and they are slower"
         )
     elif layout.grid.pixel_m > TRACKING_PIXEL_M:
         reason = "the site is too large to follow a person across"
     elif layout.blur_m > TRACKING_RADIUS_M * slack:
         reason = "the nodes' own positions are too uncertain to place a person; add anchors"
-    elif (crossings >= 2).mean() * slack < TRACKING_COVER:
+    elif cover * slack < TRACKING_COVER:
         reason = "too few links cross the site to place a person; add nodes"
     else:
         return Support("tracking", None)

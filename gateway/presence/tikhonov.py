@@ -67,7 +67,7 @@ class Tikhonov:
         return rho, eta, -2 * eta * rho / slope * bend / (lambdas**4 * eta**2 + rho**2) ** 1.5
 
     def curve(self, y: Floats) -> LCurve:
-        """The L-curve over the span of the singular values. A corner is a peak of curvature inside that span."""
+        """The L-curve over the span of the singular values. A corner is a peak of curvature inside it."""
         lambdas = np.geomspace(self._sigma[-1], self._sigma[0], CURVE_POINTS)
         typical = float(self._sigma.mean())
         if not (y @ self._u).any():

@@ -16,7 +16,11 @@ MODE_M = 2.0  # a position is the mean within this of the belief's peak, so neve
 OVERCONFIDENCE = 1.8  # errors of the model repeat from step to step, which the filter takes for confirmation
 BODY_M = 1.0  # error that no number of readings removes: the body's width, and the model's
 MAX_EVIDENCE = 40.0  # so that a long stay is forgotten as quickly as a short one
-STILL_M = 1.5
+STILL_M = 1.5  # somebody who stays within this is still
+SETTLED = 0.2  # a person has settled when this little is left of the evidence from before they came
+VOUCH_S = 600.0  # how long somebody who has settled is believed on the word of one node
+ENTER = 7.0  # corroborated evidence, in nats, at which a person is announced...
+LEAVE = 1.5  # ...and the evidence below which they are gone
 
 
 class Evidence:
@@ -28,7 +32,11 @@ class Evidence:
         self.by_pair = np.zeros(len(layout.ends))
 
     def redraw(self, layout: Layout) -> None:
-        self._layout, self.total, self.by_pair = layout, max(self.corroborated(), 0.0), np.zeros(len(layout.ends))
+        self._layout, self.total, self.by_pair = (
+            layout,
+            max(self.corroborated(), 0.0),
+            np.zeros(len(layout.ends)),
+        )
 
     def add(self, keep: float, total: float, pairs: Indices, by_pair: Floats) -> None:
         self.total = keep * self.total + total
@@ -56,6 +64,8 @@ class Track:
         self.evidence = Evidence(layout)
         self.still_since_s = time_s
         self._still_at = np.zeros(2)
+        self.vouched = False  # more than one node's links have lately shown somebody at this spot
+        self._vouched_s, self._from_before = -math.inf, 1.0
         self._summarise()
 
     def redraw(self, layout: Layout) -> None:
@@ -75,8 +85,13 @@ class Track:
         self.evidence.total = evidence
         self._summarise()
 
-    def step(self, time_s: float, elapsed_s: float, keep: float, pairs: Indices, table: Floats, cost: float) -> None:
-        """Move on in time, then weigh `table` (pairs, bands), the log-likelihood ratios of the new readings."""
+    def step(
+        self, time_s: float, elapsed_s: float, keep: float, pairs: Indices, table: Floats, cost: float
+    ) -> None:
+        """Move on in time, then weigh `table` (pairs, bands), the new readings' log-likelihood ratios.
+
+        The evidence keeps the share `keep` of itself, and pays `cost`.
+        """
         layout = self._layout
         if self.evidence.total > 0:
             belief = _walk(self._belief, layout.grid, elapsed_s, keep) * layout.floor
@@ -93,6 +108,11 @@ class Track:
         self.evidence.add(keep, peak + math.log(mass) - cost, pairs, by_pair)
         if math.dist(self.position, self._still_at) > STILL_M:
             self._still_at, self.still_since_s = self.position, time_s
+            self._vouched_s, self._from_before = -math.inf, 1.0
+        self._from_before *= keep
+        if self.evidence.corroborated() >= ENTER:
+            self._vouched_s = time_s + (VOUCH_S if self._from_before <= SETTLED else 0.0)
+        self.vouched = time_s <= self._vouched_s
 
     def bands(self, pairs: Indices) -> Indices:
         """(pairs, draws): the band that each draw from the belief lies in."""
@@ -104,7 +124,9 @@ class Track:
         order = np.argsort(distance_m)
         radius_m = distance_m[order[np.searchsorted(self.where[order].cumsum(), 0.95)]]
         x, y = self.position.tolist()
-        return Person(x, y, math.hypot(OVERCONFIDENCE * radius_m, BODY_M, blur_m, self._layout.grid.pixel_m / 2))
+        return Person(
+            x, y, math.hypot(OVERCONFIDENCE * radius_m, BODY_M, blur_m, self._layout.grid.pixel_m / 2)
+        )
 
     def _summarise(self) -> None:
         centres = self._layout.centres

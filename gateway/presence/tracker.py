@@ -24,7 +24,7 @@ STALE_S = 2.0  # when following a walk, a reading this old counts half
 EVIDENCE_S = 3.0  # evidence fades over this time,
 EVIDENCE_INTERVALS = 4  # or over this many of the links' intervals if that is longer
 NOVEL_S = 10.0  # somebody who has stayed in one place this long has little more to teach
-OCCUPIED_DRIFT = 0.1  # baselines follow this much more slowly while somebody is there
+OCCUPIED_DRIFT = 0.03  # the pace at which links follow drift while somebody is there
 REVIEW_S = 5.0  # between looks at capability and ghosts, and between steps when the links are slow
 FULL_BRIGHTNESS = 10.0  # nats; an image with less at its peak stays dim
 
@@ -86,7 +86,9 @@ class Tracker:
         """Take the readings since the last call, less transmit power. An unknown reading time is NaN."""
         self._time_s = time_s
         stream = self._baseline.find(tx, rx, np.asarray(channel))
-        measured_s = np.full(len(stream), time_s) if reading_time_s is None else np.fmin(reading_time_s, time_s)
+        measured_s = (
+            np.full(len(stream), time_s) if reading_time_s is None else np.fmin(reading_time_s, time_s)
+        )
         used = (stream >= 0) & np.isfinite(rssi_dbm) & (measured_s >= self._marked_s)
         if used.any():
             self._waiting.append((stream[used], np.asarray(rssi_dbm, dtype=float)[used], measured_s[used]))
@@ -161,13 +163,12 @@ class Tracker:
             clear = np.ones(len(changes.stream))
         else:
             clear = self._search(changes, elapsed_s)
-        baseline.follow(changes, clear, self._interval_s)
+        baseline.follow(changes, clear, self._interval_s, OCCUPIED_DRIFT if self._crowd.people else 1.0)
 
     def _search(self, changes: Changes, elapsed_s: float) -> Floats:
         """Weigh the changes for people. Returns how clear of them each reading is, from 0 to 1."""
         layout, baseline, crowd = self._layout, self._baseline, self._crowd
-        suspect = self._suspects.find(baseline, crowd.people, self._time_s, self._interval_s)
-        doubted = layout.touching(suspect)
+        doubted = self._suspects.find(baseline, crowd.people, self._time_s, self._interval_s)
         trusted = ~doubted[changes.pair]
         if doubted.any():
             crowd.withdraw(doubted)
@@ -191,7 +192,6 @@ class Tracker:
             still_s = self._time_s - min(person.still_since_s for person in crowd.people)
             novelty = 1 / (1 + (still_s / NOVEL_S) ** 2)
             self._response.learn(expected, bands, weight * novelty, baseline)
-        faults.relearn_nodes(baseline, layout, suspect)
         return self._clearness(expected, roaming=self._unrest.present and not tracking) * trusted
 
     def _clearness(self, expected: Expected, roaming: bool) -> Floats:
@@ -200,7 +200,7 @@ class Tracker:
         stirred_db2 = expected.stirred_db2[np.arange(len(nearest)), nearest]
         away = (nearest > NEAR_BAND) & ~(roaming & changes.outlier)
         clear: Floats = away * (changes.noise_db2 / (changes.noise_db2 + stirred_db2)) ** 2
-        return clear * OCCUPIED_DRIFT if self._crowd.people else clear
+        return clear
 
     def _report(self) -> Presence:
         capability, reason, crowd = self._support.capability, self._support.reason, self._crowd

@@ -40,7 +40,7 @@ class Presence:
 
 @dataclass(frozen=True, slots=True)
 class Image:
-    """`values[row, col]`, from 0 to 1, covers the square whose low corner is (x0, y0) + (col, row) × pixel_m."""
+    """`values[row, col]`, from 0 to 1, is the square with its low corner at (x0, y0) + (col, row) pixels."""
 
     values: Floats
     x0: float

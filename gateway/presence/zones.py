@@ -9,6 +9,7 @@ from gateway.geometry import area, inside
 from gateway.presence.crowd import Crowd, chance
 from gateway.presence.layout import Layout
 
+WATCHING_PAIRS = 1.5  # that a person on a spot must block, on average, for it to be watched
 WATCHED_SHARE = 0.25  # of a zone that links must cross before it is called empty
 WHOLE_SITE_SHARE = 0.9  # a zone with this much of the watched floor holds whoever is about
 MAX_REMEMBERED = 256  # polygons whose pixels are kept
@@ -19,7 +20,7 @@ class Zones:
         self._layout = layout
         self._usable = np.zeros(len(layout.ends), dtype=bool)
         self._known: dict[bytes, tuple[Flags, float]] = {}
-        self.crossings: Floats = np.zeros(len(layout.centres))  # usable pairs at each pixel
+        self.crossings: Floats = np.zeros(len(layout.centres))  # usable pairs blocked from each pixel
 
     def cover(self, usable: Flags) -> None:
         for changed, sign in ((usable & ~self._usable, 1), (self._usable & ~usable, -1)):
@@ -30,7 +31,7 @@ class Zones:
     def occupancy(self, polygon: Floats, crowd: Crowd, roaming: float | None) -> float | None:
         """`roaming` is the probability of somebody who moves too fast to be placed, if there is one."""
         zone, pixels = self._pixels(np.asarray(polygon, dtype=float))
-        crossed = (self.crossings > 0) & self._layout.floor
+        crossed = (self.crossings >= WATCHING_PAIRS) & self._layout.floor
         watched = np.count_nonzero(crossed & zone)
         if not watched or watched < WATCHED_SHARE * pixels:
             return None
@@ -38,7 +39,9 @@ class Zones:
             return max(roaming, crowd.probability)
         if roaming is not None and not crowd.people:
             return None
-        nobody = math.prod(1 - chance(p.evidence.total, True) * float(p.where[zone].sum()) for p in crowd.people)
+        nobody = math.prod(
+            1 - chance(p.evidence.total, True) * float(p.where[zone].sum()) for p in crowd.people
+        )
         return min(1.0 - nobody, 1.0)
 
     def _pixels(self, polygon: Floats) -> tuple[Flags, float]:

@@ -1,6 +1,6 @@
 """A synthetic room for tests and benchmarks, built on rays so that it shares no formula with the tracker.
 
-Each link is the sum of a direct ray and one ray by way of each reflector. A body dims any ray that it is near.
+A link is the sum of a direct ray and one by way of each reflector. A body dims any ray that it is near.
 """
 
 import math
@@ -48,7 +48,7 @@ def _dimming(start, end, bodies):
 
 
 class Room:
-    """Drives a tracker. Every node beacons once each `interval_s`; `xy` and `alive` may be changed at will."""
+    """Drives a tracker. Every node beacons once each `interval_s`; `xy` and `alive` may be changed."""
 
     def __init__(
         self, xy, *, interval_s=1.0, fading_db=1.0, loss=0.1, reflectors=0, channels=1, seed=0, tracker=None
@@ -77,7 +77,9 @@ class Room:
 
     def readings(self, step_s, bodies):
         """Move the clock on, and return the arguments of `Tracker.update`."""
-        rounds = [(time_s - self._phase_s) // self.interval_s for time_s in (self.time_s, self.time_s + step_s)]
+        rounds = [
+            (time_s - self._phase_s) // self.interval_s for time_s in (self.time_s, self.time_s + step_s)
+        ]
         self.time_s += step_s
         heard = np.outer((rounds[1] > rounds[0]) & self.alive, self.alive) & ~np.eye(len(self.xy), dtype=bool)
         tx, rx = np.nonzero(heard)
@@ -101,11 +103,15 @@ class Room:
         field = _dimming(points[tx], points[rx], bodies)[:, None] * np.exp(waves * length_m) / length_m
         if len(self._reflectors):
             leg_m = np.abs(points[:, None] - self._reflectors)
-            leg = _dimming(points[:, None], self._reflectors, bodies)[..., None] * np.exp(waves * leg_m[..., None])
+            leg = _dimming(points[:, None], self._reflectors, bodies)[..., None] * np.exp(
+                waves * leg_m[..., None]
+            )
             echoes = leg[tx] * leg[rx] / (leg_m[tx] + leg_m[rx])[..., None]
             field += echoes.sum(axis=1) / math.sqrt(len(self._reflectors))
         level_db = self.shadowing_db[tx, rx][:, None] + self.drift_db - 30
-        return np.rint(20 * np.log10(np.abs(field)) + level_db + self.random.normal(0, self.fading_db, field.shape))
+        return np.rint(
+            20 * np.log10(np.abs(field)) + level_db + self.random.normal(0, self.fading_db, field.shape)
+        )
 
 
 def errors_m(results):

@@ -1,0 +1,47 @@
+import numpy as np
+
+from gateway.presence.layout import BAND_EXCESS_M, NOBODY, Layout, Node, choose_nodes
+from tests.presence.room import scattered
+
+
+def layout_of(xy, max_pairs=1000):
+    return Layout({f"n{k:03}": Node(x, y, 0.0) for k, (x, y) in enumerate(xy)}, None, max_pairs, 900)
+
+
+def test_a_wobble_keeps_the_geometry_and_a_move_does_not():
+    in_use = {"a": Node(0.0, 0.0, 1.0)}
+    assert choose_nodes(in_use, {"a": (0.6, 0.3)}, {"a": 1.2}, ()) == in_use
+    assert choose_nodes(in_use, {"a": (0.6, 0.3)}, {"a": 1.2}, ["a"]) == {"a": Node(0.6, 0.3, 1.2)}
+    assert choose_nodes(in_use, {"a": (3.0, 0.0)}, {"a": 1.2}, ()) == {"a": Node(3.0, 0.0, 1.2)}
+
+
+def test_a_node_near_the_radius_limit_does_not_come_and_go():
+    assert choose_nodes({}, {"a": (0.0, 0.0)}, {"a": 1.7}, ()) == {}
+    assert "a" in choose_nodes({"a": Node(0.0, 0.0, 1.4)}, {"a": (0.0, 0.0)}, {"a": 1.7}, ())
+    assert choose_nodes({}, {"a": (0.0, 0.0)}, {"a": float("nan")}, ()) == {}
+
+
+def test_bands_follow_the_excess_path_length():
+    layout = layout_of(scattered(6, 8))
+    to_nodes_m = np.linalg.norm(layout.xy[:, None] - layout.centres, axis=2)
+    excess_m = to_nodes_m[layout.ends].sum(axis=1) - layout.length_m[:, None]
+    ratio = excess_m.clip(BAND_EXCESS_M[0], BAND_EXCESS_M[-1]) / BAND_EXCESS_M[layout.bands]
+    assert np.abs(np.log2(ratio)).max() <= 0.5 + 1e-9
+
+
+def test_paint_sums_each_pairs_entry():
+    layout = layout_of(scattered(14, 8))
+    pairs = np.arange(0, len(layout.ends), 2)
+    table = np.random.default_rng(0).normal(size=(len(pairs), NOBODY + 1))
+    expected = sum(row[layout.bands[pair]] for pair, row in zip(pairs, table, strict=True))
+    np.testing.assert_allclose(layout.paint(pairs, table), expected, atol=1e-4)
+
+
+def test_when_pairs_are_capped_every_node_keeps_some():
+    layout = layout_of(scattered(100, 30), max_pairs=300)
+    assert len(layout.ends) == 300
+    assert layout.per_node(np.ones(300)).min() >= 3
+
+
+def test_nodes_in_one_place_make_no_pair():
+    assert len(layout_of([(1, 1), (1, 1), (4, 1)]).ends) == 2
