@@ -6,6 +6,7 @@ import sys
 
 import click
 
+from gateway import VERSION
 from gateway.errors import InputError
 
 COMMANDS = ("init", "check", "run", "node", "demo", "locate", "presence", "plan")
@@ -23,7 +24,7 @@ class _Commands(click.Group):
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
-@click.version_option(package_name="lorafix")
+@click.version_option(VERSION)
 def lorafix() -> None:
     """Positions from LoRa signal strength."""
 

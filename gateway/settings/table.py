@@ -25,6 +25,10 @@ def _printable(text: str) -> str:
     return text
 
 
+def is_id(text: str) -> bool:
+    return 0 < len(text) <= MAX_ID_CHARS and text.isprintable() and text == text.strip()
+
+
 def _beside_config(path: Path) -> Path:
     return config_folder.get(Path()) / path
 

@@ -1,0 +1,1 @@
+"""The daemon: `service` wires the stages together."""

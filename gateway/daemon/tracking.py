@@ -1,0 +1,180 @@
+"""The stages from readings to published positions, with no tasks or I/O of their own.
+
+The service calls `tick` and `prepare` on the event loop, runs the prepared job on a thread, and hands the
+outcome to `finish`. Tests and benchmarks call the same steps on a simulated clock.
+"""
+
+import hashlib
+from collections.abc import Callable
+from typing import NamedTuple
+
+from firmware_protocol import ReplayGuard
+from gateway.daemon.problems import Problems
+from gateway.daemon.state import SavedNode, State
+from gateway.limits import MAX_LINKS, MAX_NODES
+from gateway.mqtt.broker import Broker
+from gateway.mqtt.session import Message
+from gateway.mqtt.topics import Topics
+from gateway.payloads import rounded
+from gateway.positions import Calibration, Links, Options, Site, Solution, solve
+from gateway.radios.base import Reading
+from gateway.readings.batch import Batch
+from gateway.readings.ingest import Ingest
+from gateway.readings.roster import Node, Roster
+from gateway.reports.discovery import Discovery
+from gateway.reports.nodes import NodeReports
+from gateway.settings import Settings
+from gateway.settings.table import is_id
+from gateway.window import Snapshot, Window
+
+
+class Job(NamedTuple):
+    """One solve, sharing nothing that the event loop changes."""
+
+    snapshot: Snapshot
+    site: Site
+    options: Options
+    previous: Solution | Calibration | None
+    moved: set[str]
+    epoch: int
+
+    def run(self) -> tuple[Links, Solution]:
+        links = self.snapshot.links()
+        return links, solve(links, self.site, self.options, self.previous, self.moved)
+
+
+class Tracking:
+    def __init__(
+        self,
+        settings: Settings,
+        state: State,
+        key: bytes,
+        broker: Broker,
+        problems: Problems,
+        clock: Callable[[], float],
+        record: Callable[[float, Reading], None] | None = None,
+    ) -> None:
+        self._problems, self._clock = problems, clock
+        self._key_id = hashlib.sha256(b"lorafix key id" + (settings.network.key_bytes or b"")).hexdigest()[:8]
+        self.guard = ReplayGuard(state.counters if state.key_id == self._key_id else None, 2 * MAX_NODES)
+        self.roster = Roster()
+        self.ingest = Ingest(self.roster, key, self.guard, clock, record)
+        self.window = Window(self.roster)
+        self._discovery = Discovery(settings, broker)
+        self.reports = NodeReports(settings, self.roster, broker, self._discovery)
+        self.solved: tuple[Links, Solution] | None = None
+        self.solves = 0
+        self._previous: Solution | Calibration | None = state.calibration()
+        self._remembered = state.calibration()
+        self._epoch = 0  # rises when a running solve's outcome must not be used
+        self._solved_at = (-1, -1)  # the epoch and the window's revision
+        for node_id, saved in state.nodes.items():
+            node = self.roster.add(node_id, clock())
+            node.pace_timeout_s, node.idle_before_s = saved.timeout_s, saved.idle_s
+            self.reports.restore(node, saved.zone)
+        self.configure(settings)
+        broker.subscribe(Topics(settings.site.id).every("nodes", "availability"), self._adopt)
+
+    def configure(self, settings: Settings) -> None:
+        self._configured = {node.id for node in settings.nodes}
+        for node_id in self._configured:
+            self.roster.add(node_id, self._clock())
+        heights = {node.id: node.height for node in settings.nodes if node.height is not None}
+        self._site, solver = Site(settings.anchors, heights, settings.site.outline), settings.solver
+        self._options = Options(solver.method, solver.optimizer, solver.rssi_at_1m, solver.exponent)
+        self._discovery.configure(settings)
+        self.reports.configure(settings)
+        self._epoch += 1
+
+    def tick(self) -> Batch:
+        """Take in the latest readings, and return them."""
+        now_s, batch = self._clock(), self.ingest.drain()
+        self.window.add(batch, now_s)
+        self.roster.time_out(now_s)
+        self.reports.availability()
+        for node in self.roster.expendable(now_s, keep=self._configured):
+            self.forget(node)
+        crowded = f"{MAX_NODES:,} nodes are known, which is the limit, so new ones are refused; forget some"
+        self._problems.set("roster", crowded if self.roster.full else None)
+        return batch
+
+    def prepare(self, forced: bool = False) -> Job | None:
+        """None if a solve would change nothing."""
+        now_s = self._clock()
+        self.window.advance(now_s)
+        overfull = f"more than {MAX_LINKS:,} links are heard, which is the limit; the weakest are left out"
+        self._problems.set("window", overfull if self.window.overfull else None)
+        if self.solved and not forced and self._solved_at == (self._epoch, self.window.revision):
+            self.reports.solved(*self.solved, (), now_s)  # a heartbeat or a held-back position may be due
+            return None
+        self._solved_at = self._epoch, self.window.revision
+        snapshot, moved, self.window.moved = self.window.snapshot(now_s), self.window.moved, set()
+        return Job(snapshot, self._site, self._options, self._previous, moved, self._epoch)
+
+    def finish(self, job: Job, links: Links, solution: Solution) -> bool:
+        """Publish the outcome. False if the settings or the nodes changed under it."""
+        if job.epoch != self._epoch:
+            self.window.moved |= job.moved
+            return False
+        self.solved, self.solves = (links, solution), self.solves + 1
+        if solution.model is not None:
+            self._previous = solution
+        notices = {f"{notice.code} {notice.node}": notice for notice in solution.warnings}
+        for cause in self._problems.replace("solver", {cause: n.message for cause, n in notices.items()}):
+            notice = notices[cause]
+            if notice.code == "anchor_moved" and notice.node is not None:
+                self.reports.event(notice.code, notice.node, message=notice.message)
+        self.reports.solved(links, solution, job.moved, self._clock())
+        return True
+
+    def reset_calibration(self) -> None:
+        """The next solve starts from the readings alone."""
+        self._previous = self._remembered = self.solved = None
+        self._epoch += 1
+
+    def forget(self, node: Node) -> None:
+        """A node that the config names starts afresh; any other is gone until it is heard again."""
+        self.ingest.forget(node)
+        self.window.forget(node)
+        self.reports.forget(node)
+        self.roster.remove(node)
+        if node.id in self._configured:
+            self.roster.add(node.id, self._clock())
+        self._epoch += 1
+
+    def state(self) -> State:
+        now_s = self._clock()
+        if isinstance(self._previous, Solution):
+            self._remembered = self._previous.calibration()
+        known = self._remembered
+        gains_db = known.gains_db if known else {}
+        positions = (
+            {name: (round(x, 2), round(y, 2)) for name, (x, y) in known.positions.items()} if known else {}
+        )
+        nodes = {
+            node.id: SavedNode.model_construct(
+                timeout_s=node.pace_timeout_s and round(node.pace_timeout_s),
+                idle_s=round(node.idle_s(now_s)),
+                zone=self.reports.zone_of(node),
+                gain_db=rounded(gains_db[node.id], 2) if node.id in gains_db else None,
+                position=positions.get(node.id),
+            )
+            for node in self.roster
+        }
+        return State.model_construct(
+            key_id=self._key_id,
+            counters=self.guard.export(),
+            model=known.model if known else None,
+            nodes=nodes,
+        )
+
+    def outline_of_state(self) -> int:
+        """Changes when the state has news that should not wait for the routine save."""
+        paces = frozenset((node.id, int(node.pace_timeout_s or 0).bit_length() // 2) for node in self.roster)
+        return hash((paces, self._previous is None))
+
+    def _adopt(self, message: Message) -> None:
+        """A node that only the broker remembers is watched like the rest, so that it cannot stay online."""
+        node_id = Topics.id_in(message.topic)
+        if message.retained and is_id(node_id) and not self.roster.full:
+            self.roster.add(node_id, self._clock())

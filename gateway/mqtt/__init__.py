@@ -1,0 +1,1 @@
+"""The broker: one connection, its upkeep, and the names of the topics."""

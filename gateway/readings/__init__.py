@@ -1,0 +1,1 @@
+"""The second stage: packets and lines become readings between known nodes."""

@@ -1,0 +1,1 @@
+"""The last stage: what is said on the broker, and when."""

@@ -1,0 +1,70 @@
+"""Telling a node that was carried off from fading, and from somebody standing next to it.
+
+Each reading is scored against its link's history under four accounts of one of its ends: still, moved a
+little, moved far, and shadowed by a body. A node has moved at the time from which its readings, taken
+together, favour a move over both other accounts (Page's cumulative sum test).
+"""
+
+import numpy as np
+
+from gateway.arrays import Floats, Indices
+
+# Each account is a mixture of (share, mean shift in dB, spread of the shift in dB).
+STILL = ((0.98, 0.0, 0.0), (0.02, 0.0, 10.0))
+NEAR = ((1.0, 0.0, 4.0),)
+FAR = ((1.0, 0.0, 12.0),)
+BODY = ((0.35, 0.0, 0.0), (0.45, -5.0, 5.0), (0.2, 0.0, 4.0))  # mostly weakens, but also scatters
+THRESHOLD = 12.0  # natural log of the odds
+SCORES_KEPT = 160  # per node: a few rounds of a well-connected one
+
+
+def _log_density(
+    account: tuple[tuple[float, float, float], ...], shift_db: Floats, variance: Floats
+) -> Floats:
+    share, mean_db, spread_db = np.array(account).T[..., None]
+    total = variance + spread_db**2
+    terms = np.log(share) - 0.5 * (np.log(total) + (shift_db - mean_db) ** 2 / total)
+    density: Floats = np.logaddexp.reduce(terms, axis=0)
+    return density
+
+
+class Movement:
+    def __init__(self) -> None:
+        self._rows: Floats = np.empty((0, 6))  # node, the link's other end, time, log odds: near, far, body
+
+    def observe(
+        self, tx: Indices, rx: Indices, time_s: Floats, shift_db: Floats, variance: Floats
+    ) -> dict[int, float]:
+        """Score new readings by their shift from the link's mean. Returns the moved nodes, and since when."""
+        still = _log_density(STILL, shift_db, variance)
+        odds = [_log_density(account, shift_db, variance) - still for account in (NEAR, FAR, BODY)]
+        rows = np.vstack(
+            [self._rows, np.column_stack([tx, rx, time_s, *odds]), np.column_stack([rx, tx, time_s, *odds])]
+        )
+        rows = rows[np.lexsort((-rows[:, 2], rows[:, 0]))]  # by node, newest first
+        self._rows = rows[np.arange(len(rows)) - _first_of_node(rows) < SCORES_KEPT]
+        moved: dict[int, float] = {}
+        while len(self._rows):
+            evidence = _evidence(self._rows)
+            best = int(evidence.argmax())
+            if evidence[best] < THRESHOLD:
+                break
+            node = int(self._rows[best, 0])
+            moved[node] = float(self._rows[best, 2])
+            self.forget(node)  # the plainest mover explains its links, which clears its neighbours
+        return moved
+
+    def forget(self, node: int) -> None:
+        self._rows = self._rows[(self._rows[:, 0] != node) & (self._rows[:, 1] != node)]
+
+
+def _first_of_node(rows: Floats) -> Indices:
+    return np.maximum.accumulate(np.where(np.diff(rows[:, 0], prepend=-1), np.arange(len(rows)), 0))
+
+
+def _evidence(rows: Floats) -> Floats:
+    """For each row, the log odds that its node moved just before it."""
+    sums = np.cumsum(rows[:, 3:], axis=0)
+    near, far, body = (sums - (sums - rows[:, 3:])[_first_of_node(rows)]).T
+    evidence: Floats = np.maximum(near, far) - np.maximum(body, 0)
+    return evidence
