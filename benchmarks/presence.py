@@ -1,19 +1,19 @@
 """The tracker's cost and accuracy, beside the paper's method. docs/presence.md holds the results.
 
-python benchmarks/presence.py [FOLDER EMPTY_UNTIL_S]
+python -m benchmarks.presence [FOLDER EMPTY_UNTIL_S]
 
 FOLDER holds a measured walk: links.csv, nodes.csv, and truth.csv with time,x,y.
 """
 
 import os
 import sys
-from pathlib import Path
 
 os.environ["OPENBLAS_NUM_THREADS"] = "1"
-sys.path[0] = str(Path(__file__).parents[1])  # for the synthetic room
+
 
 import time
 import tracemalloc
+from pathlib import Path
 
 import numpy as np
 
@@ -63,7 +63,7 @@ def learned(method, **options):
 
 
 def cost(method, xy, interval_s):
-    """One update a second, with a walker. The peak includes a change of geometry, and the room's own arrays."""
+    """One update a second, with a walker. The peak includes a change of geometry, and the room's arrays."""
     walk, spent_ms = stroll(np.ptp(xy)), []
     tracemalloc.start()
     room = learned(method, xy=xy, interval_s=interval_s, fading_db=2)

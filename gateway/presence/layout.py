@@ -1,4 +1,4 @@
-"""Geometry, worked out once: the nodes and links to use, the grid, and how near each pixel is to each link."""
+"""Geometry, worked out once: the nodes and links to use, the grid, and each pixel's nearness to each link."""
 
 import math
 from collections.abc import Collection, Mapping
@@ -13,10 +13,12 @@ from gateway.geometry import inside
 MAX_LINK_M = 60.0  # beyond this the first Fresnel zone at 868 MHz is over 4 m wide, and a body hides little
 MIN_PIXEL_M = 0.25
 MARGIN_M = 0.5  # of grid beyond the outermost nodes
-MIN_RADIUS_LIMIT_M = 1.5  # a located node is used if its radius is below this...
-RADIUS_LIMIT_SHARE = 0.1  # ...or below this share of the site's diagonal
+RADIUS_LIMIT_SHARE = 0.25  # a located node is used if its radius is below this share of the site's diagonal,
+RADIUS_LIMITS_M = (1.5, 6.0)  # kept within these
 RADIUS_HYSTERESIS = 1.5  # a node in use is kept until its radius is this many times the limit
-WOBBLE_M = 0.5  # a node is redrawn when it shifts by more than this and than its radius
+WOBBLE_M = 0.5  # a node is redrawn when it shifts by more than this
+WOBBLE_SHARE = 0.4  # and by more than this share of its radius
+BLUR_SHARE = 0.6  # of the nodes' radius that a person's inherits: several nodes' errors partly cancel
 
 # A body's effect on a link depends on the excess path length, tx to body to rx less tx to rx. Pixels are
 # sorted into bands of it, each twice as wide as the last. One band more, NOBODY, stands for the empty site.
@@ -44,7 +46,7 @@ def choose_nodes(
     if not positions:
         return {}
     diagonal_m = math.hypot(*np.ptp(np.array(list(positions.values())), axis=0))
-    limit_m = max(MIN_RADIUS_LIMIT_M, RADIUS_LIMIT_SHARE * min(diagonal_m, MAX_LINK_M))
+    limit_m = float(np.clip(RADIUS_LIMIT_SHARE * diagonal_m, *RADIUS_LIMITS_M))
     chosen = {}
     for name, (x, y) in positions.items():
         old, radius_m = in_use.get(name), radii[name]
@@ -53,8 +55,8 @@ def choose_nodes(
         if (
             old is not None
             and name not in moved
-            and math.hypot(x - old.x, y - old.y) <= max(WOBBLE_M, radius_m)
-            and abs(radius_m - old.radius_m) <= max(WOBBLE_M, radius_m)
+            and math.hypot(x - old.x, y - old.y) <= max(WOBBLE_M, WOBBLE_SHARE * radius_m)
+            and abs(radius_m - old.radius_m) <= max(WOBBLE_M, WOBBLE_SHARE * radius_m)
         ):
             chosen[name] = old
         else:
@@ -97,7 +99,7 @@ class Layout:
         self.names = sorted(nodes)
         table = np.array([nodes[name] for name in self.names], dtype=float).reshape(-1, 3)
         self.xy = table[:, :2]
-        self.blur_m = float(np.median(table[:, 2])) if nodes else 0.0  # a typical node's 95 % radius
+        self.blur_m = BLUR_SHARE * float(table[:, 2].mean()) if nodes else 0.0
         self.ends = _short_pairs(self.xy, max_pairs)
         self.length_m: Floats = np.linalg.norm(self.xy[self.ends[:, 0]] - self.xy[self.ends[:, 1]], axis=1)
         self.links: dict[tuple[str, str], int] = {}

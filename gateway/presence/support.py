@@ -15,7 +15,7 @@ MIN_SILENCE_S = 10.0  # ...and at least this long
 GAP_READINGS = 8  # over which a pair's gap is averaged
 TRACKING_INTERVAL_S = 3.0  # a walker covers a room in this time
 TRACKING_PIXEL_M = 1.25
-TRACKING_RADIUS_M = 2.5  # of the median node
+TRACKING_BLUR_M = 3.0  # the most that the nodes' own radii may add to a person's
 COVERING_PAIRS = 2  # a spot is covered if a person there blocks this many pairs
 TRACKING_COVER = 0.35  # share of the floor that must be covered
 OCCUPANCY_COVER = 0.2
@@ -98,7 +98,7 @@ def judge(
         )
     elif layout.grid.pixel_m > TRACKING_PIXEL_M:
         reason = "the site is too large to follow a person across"
-    elif layout.blur_m > TRACKING_RADIUS_M * slack:
+    elif layout.blur_m > TRACKING_BLUR_M * slack:
         reason = "the nodes' own positions are too uncertain to place a person; add anchors"
     elif cover * slack < TRACKING_COVER:
         reason = "too few links cross the site to place a person; add nodes"

@@ -10,8 +10,8 @@ def layout_of(xy, max_pairs=1000):
 
 def test_a_wobble_keeps_the_geometry_and_a_move_does_not():
     in_use = {"a": Node(0.0, 0.0, 1.0)}
-    assert choose_nodes(in_use, {"a": (0.6, 0.3)}, {"a": 1.2}, ()) == in_use
-    assert choose_nodes(in_use, {"a": (0.6, 0.3)}, {"a": 1.2}, ["a"]) == {"a": Node(0.6, 0.3, 1.2)}
+    assert choose_nodes(in_use, {"a": (0.3, 0.3)}, {"a": 1.2}, ()) == in_use
+    assert choose_nodes(in_use, {"a": (0.3, 0.3)}, {"a": 1.2}, ["a"]) == {"a": Node(0.3, 0.3, 1.2)}
     assert choose_nodes(in_use, {"a": (3.0, 0.0)}, {"a": 1.2}, ()) == {"a": Node(3.0, 0.0, 1.2)}
 
 
