@@ -17,12 +17,12 @@ TAIL = 20.0  # degrees of freedom of the Student t that a change in dB follows
 GLITCH_SHARE = 0.004  # of readings are off for no reason on the site, as by a collision,
 GLITCH_DB = 8.0  # and by about this much
 SHADOW_M = 0.1  # the excess path length over which a body's shadow fades
-STIR_M = 0.5  # the same for the multipath
+STIR_M = 0.7  # the same for half of the stirring; the other half has a long tail
 DROP_DB = 2.0
 DROP_PER_FADE = 0.2
 SPREAD_DB2 = 16.0  # on a link of REFERENCE_M; a longer one has a wider Fresnel zone, so less
 REFERENCE_M = 5.0
-SPREAD_PER_FADE = 0.45  # dB of variance lost for each dB of fade level
+SPREAD_PER_FADE = 0.6  # dB of variance lost for each dB of fade level
 
 # At any moment a pair responds in one of four ways: with one of these multiples of its learned spread, or
 # as a single ray does, which a body simply blocks.
@@ -34,7 +34,7 @@ MIXES = np.array(  # the chances of the four ways, for each field of Ratios
     [(0.75, 0.2, 0.02, 0.03), (0.15, 0.04, 0.01, 0.8), (0.2, 0.4, 0.15, 0.25), (0.1, 0.4, 0.42, 0.08)]
 )
 
-STREAM_PRIOR = 20.0  # independent readings that the starting values are worth
+STREAM_PRIOR = 10.0  # independent readings that the starting values are worth
 SITE_PRIOR = 100.0
 MEMORY = 20.0  # what has been learned never outweighs this many priors, so it can still change
 MIN_GAIN = 0.05
@@ -44,7 +44,7 @@ MEAN_MISFIT = 0.95  # what misfits so limited average when the spread is right
 _NEAR = np.arange(NOBODY + 1) <= NEAR_BAND
 _SHADOW = np.append(np.exp(-BAND_EXCESS_M / SHADOW_M), 0)
 _BLOCKED = np.append(np.exp(-BAND_EXCESS_M / BLOCKED_M), 0)
-_STIR = np.append((1 / (1 + BAND_EXCESS_M / SHADOW_M) + np.exp(-BAND_EXCESS_M / STIR_M)) / 2, 0)
+_STIR = np.append((1 / (1 + 2 * BAND_EXCESS_M / SHADOW_M) + np.exp(-BAND_EXCESS_M / STIR_M)) / 2, 0)
 
 
 class Ratios(NamedTuple):

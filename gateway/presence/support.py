@@ -12,6 +12,7 @@ MIN_NODES = 4  # with fewer, a person cannot be told from a node that was moved
 MIN_PAIRS = 5
 SILENT_INTERVALS = 6  # a pair is dead after this many of its usual gaps...
 MIN_SILENCE_S = 10.0  # ...and at least this long
+FIRST_SILENCE_S = 3600.0  # or, before its gaps are known, this long
 GAP_READINGS = 8  # over which a pair's gap is averaged
 TRACKING_INTERVAL_S = 3.0  # a walker covers a room in this time
 TRACKING_PIXEL_M = 1.25
@@ -52,9 +53,7 @@ class Rates:
         self._heard_s[pairs] = time_s
 
     def live(self, time_s: float) -> Flags:
-        return np.where(
-            self._gaps > 1, self._heard_s >= time_s - self._patience_s(), np.isfinite(self._heard_s)
-        )
+        return self._heard_s > time_s - np.where(self._gaps > 1, self._patience_s(), FIRST_SILENCE_S)
 
     def interval_s(self, pairs: Flags) -> float | None:
         gaps_s = self._gap_s[pairs & (self._gap_s > 0)]

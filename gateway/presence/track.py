@@ -9,7 +9,7 @@ from gateway.presence.layout import NOBODY, Grid, Layout
 from gateway.presence.types import Person
 
 PACES_M_S = np.array([0.0, 0.2, 0.5, 1.2])  # from still to walking
-PACE_HOLD = 6.0  # a pace is kept for this many times as long as evidence is
+PACE_HOLD = 12.0  # a pace is kept for this many times as long as evidence is
 STRAY = 1e-12  # chance per step that the person is somewhere else altogether
 DRAWS = 16  # pixels that stand for the belief where all of it would cost too much
 MODE_M = 2.0  # a position is the mean within this of the belief's peak, so never a midpoint between two peaks

@@ -18,7 +18,7 @@ from gateway.presence.types import Image, Method, Presence
 from gateway.presence.zones import Zones
 
 SIZES = {"auto": (1_300, 2_500), "tikhonov": (450, 900)}  # the most pairs and pixels; an SVD needs room
-CORRELATION = 0.15  # between one pair's readings in one step, across channels and directions
+CORRELATION = 0.07  # between one pair's readings in one step, across channels and directions
 COHERENCE_S = 0.5  # readings nearer in time than this say much the same
 STALE_S = 2.0  # when following a walk, a reading this old counts half
 EVIDENCE_S = 3.0  # evidence fades over this time,

@@ -1,5 +1,6 @@
 """What the tracker promises, on synthetic rooms."""
 
+import json
 import math
 import tracemalloc
 
@@ -233,6 +234,34 @@ def test_nobody_is_placed_outside_the_outline():
 def test_a_site_too_wide_for_a_body_to_matter_says_so():
     presence = Room(scattered(50, 1000), interval_s=30).run(600, step_s=30)[-1][0]
     assert (presence.capability, presence.present) == ("none", None)
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("seed", range(8))
+def test_any_order_of_events_gives_well_formed_answers(seed):
+    random = np.random.default_rng(seed)
+    xy = scattered(9, 8, seed) * (1, seed % 4 > 0)  # some sites are a line
+    room = Room(xy, channels=2, seed=seed, tracker=Tracker(("auto", "tikhonov")[seed % 2]))
+    for _ in range(250):
+        node, event = random.integers(9), random.integers(60)
+        if event == 0:
+            room.alive[node] ^= True
+            room.tell()
+        elif event == 1:
+            room.move(node, room.xy[random.integers(9)])
+            room.tell(moved=[f"n{node}", "unknown"])
+        elif event == 2:
+            room.tracker.mark_empty()
+        step_s = random.choice([0, 0.01, 1, 1e6], p=[0.05, 0.05, 0.895, 0.005])
+        bodies = random.uniform(0, 8, (event % 5 * (room.time_s > 20), 2))
+        time_s, tx, rx, rssi_dbm, channel = room.readings(step_s, bodies)
+        rssi_dbm[: event // 57] = random.choice([np.nan, -200, 30])
+        presence = room.tracker.update(time_s, tx, rx, rssi_dbm, channel)
+        json.dumps(presence.row(), allow_nan=False)
+        assert (presence.present is None) == (presence.capability == "none")
+        assert 0 <= (room.tracker.occupancy(LEFT) or 0) <= 1
+        if image := room.tracker.image():
+            assert 0 <= image.values.min() <= image.values.max() <= 1
 
 
 def test_memory_is_bounded_however_many_nodes_and_channels():
