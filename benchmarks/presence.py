@@ -21,7 +21,7 @@ from gateway.cli import output
 from gateway.files import read_anchors, read_links
 from gateway.presence import Tracker
 from gateway.presence.recording import Timed, replay
-from tests.presence.room import Room, errors_m, ring, scattered, share_present, stroll
+from tests.presence.room import Room, errors_m, ring, scattered, stroll
 
 METHODS = ("auto", "tikhonov")
 MISS_M = 4.0  # charged for a step in which the walker is not placed
@@ -89,7 +89,11 @@ def synthetic(name, method):
 
 def empty(interval_s, hours):
     room = learned("auto", xy=ring(16, 12), interval_s=interval_s, fading_db=2, loss=0.2)
-    return f"16 nodes, 12 m, {interval_s} s", hours, share_present(room.run(hours * 3600))
+    return (
+        f"16 nodes, 12 m, {interval_s} s",
+        hours,
+        sum(p.present is not False for p, _ in room.run(hours * 3600)),
+    )
 
 
 def measured(folder, empty_until_s, method, thinned):
@@ -130,4 +134,4 @@ if __name__ == "__main__":
     header = ("site", "method", "capability", "mean ms", "99 % ms", "peak MB")
     table("Cost", header, [(cost, *case) for case in COSTS])
     table("Accuracy", ("site", "method", "RMSE m", "within radius", "median radius m"), walks)
-    table("False alarms", ("empty site", "hours", "share present"), [(empty, 1, 3), (empty, 30, 24)])
+    table("False alarms", ("empty site", "hours", "steps not called empty"), [(empty, 1, 3), (empty, 30, 24)])

@@ -41,6 +41,7 @@ def choose_nodes(
     positions: Mapping[str, tuple[float, float]],
     radii: Mapping[str, float],
     moved: Collection[str],
+    max_nodes: int,
 ) -> dict[str, Node]:
     """The nodes that are placed well enough. One that has only wobbled keeps its entry in `in_use`."""
     if not positions:
@@ -61,7 +62,21 @@ def choose_nodes(
             chosen[name] = old
         else:
             chosen[name] = Node(x, y, radius_m)
-    return chosen
+    return chosen if len(chosen) <= max_nodes else _spread(chosen, in_use, max_nodes)
+
+
+def _spread(nodes: Mapping[str, Node], in_use: Collection[str], count: int) -> dict[str, Node]:
+    """Those in use, then each time the node that is surely furthest from the ones taken."""
+    names = sorted(nodes)
+    x, y, radius_m = np.array([nodes[name] for name in names]).T
+    waiting = [k for k, name in enumerate(names) if name in in_use]
+    gap_m, taken = np.full(len(names), MAX_LINK_M), {}
+    for _ in range(count):
+        k = waiting.pop() if waiting else int((gap_m - radius_m).argmax())
+        taken[names[k]] = nodes[names[k]]
+        gap_m = np.minimum(gap_m, np.hypot(x - x[k], y - y[k]))
+        gap_m[k] = -np.inf
+    return taken
 
 
 @dataclass(frozen=True)
@@ -95,13 +110,16 @@ class Grid:
 class Layout:
     """Pair `p` of nodes has two links, one each way, numbered 2p and 2p + 1."""
 
-    def __init__(self, nodes: Mapping[str, Node], outline: Floats | None, max_pairs: int, max_pixels: int):
+    def __init__(self, nodes: Mapping[str, Node], outline: Floats | None, max_pixels: int):
         self.names = sorted(nodes)
         table = np.array([nodes[name] for name in self.names], dtype=float).reshape(-1, 3)
         self.xy = table[:, :2]
         self.blur_m = BLUR_SHARE * float(table[:, 2].mean()) if nodes else 0.0
-        self.ends = _short_pairs(self.xy, max_pairs)
-        self.length_m: Floats = np.linalg.norm(self.xy[self.ends[:, 0]] - self.xy[self.ends[:, 1]], axis=1)
+        ends = np.column_stack(np.triu_indices(len(nodes), 1))
+        length_m = np.linalg.norm(self.xy[ends[:, 0]] - self.xy[ends[:, 1]], axis=1)
+        useful = (length_m >= MIN_PIXEL_M) & (length_m <= MAX_LINK_M)
+        self.ends: Indices = ends[useful]
+        self.length_m: Floats = length_m[useful]
         self.links: dict[tuple[str, str], int] = {}
         for pair, (a, b) in enumerate(self.ends.tolist()):
             self.links[self.names[a], self.names[b]] = 2 * pair
@@ -162,16 +180,3 @@ class Layout:
     def chunks(self, count: int) -> list[slice]:
         step = max(1, CHUNK // len(self.centres))
         return [slice(start, start + step) for start in range(0, count, step)]
-
-
-def _short_pairs(xy: Floats, max_pairs: int) -> Indices:
-    """(pairs, 2) node numbers. If there are too many, every node's nearest neighbours come first."""
-    neighbours = 2 * max_pairs // max(len(xy), 1) + 1
-    rank: dict[tuple[int, int], int] = {}
-    for a, point in enumerate(xy):
-        length_m = np.hypot(*(xy - point).T)
-        near = np.flatnonzero((length_m >= MIN_PIXEL_M) & (length_m <= MAX_LINK_M))
-        for place, b in enumerate(near[np.argsort(length_m[near], kind="stable")[:neighbours]].tolist()):
-            pair = (min(a, b), max(a, b))
-            rank[pair] = min(place, rank.get(pair, place))
-    return np.array(sorted(sorted(rank, key=rank.__getitem__)[:max_pairs]), dtype=np.intp).reshape(-1, 2)

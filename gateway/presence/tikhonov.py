@@ -17,7 +17,6 @@ from gateway.presence.types import Person
 
 ELLIPSE_M = 0.2  # a link weighs on the pixels whose excess path length is below this
 CURVE_POINTS = 120
-MIN_CURVATURE = 0.1  # a flatter bend than this is no corner
 PERSON_M = 1.5  # pixels this near the brightest belong to the same person
 
 
@@ -67,7 +66,11 @@ class Tikhonov:
         return rho, eta, -2 * eta * rho / slope * bend / (lambdas**4 * eta**2 + rho**2) ** 1.5
 
     def curve(self, y: Floats) -> LCurve:
-        """The L-curve over the span of the singular values. A corner is a peak of curvature inside it."""
+        """The L-curve over the span of the singular values.
+
+        A corner is a peak of curvature inside that span that leads on to the flat leg of the L, where the
+        slope, −ρ/λ²η by (32), is under 1. Any other peak is a ripple, and its λ would let the noise through.
+        """
         lambdas = np.geomspace(self._sigma[-1], self._sigma[0], CURVE_POINTS)
         typical = float(self._sigma.mean())
         if not (y @ self._u).any():
@@ -75,8 +78,10 @@ class Tikhonov:
             return LCurve(lambdas, flat + np.linalg.norm(y), flat, flat, None, typical)
         rho, eta, kappa = self.trade_off(y, lambdas)
         peaks = 1 + np.flatnonzero((kappa[1:-1] > kappa[:-2]) & (kappa[1:-1] >= kappa[2:]))
+        peaks = peaks[(kappa[peaks] > 0) & (peaks < np.flatnonzero(rho < lambdas**2 * eta).max(initial=0))]
         corner = None
-        if len(peaks) and kappa[best := peaks[kappa[peaks].argmax()]] >= MIN_CURVATURE:
+        if len(peaks):
+            best = peaks[kappa[peaks].argmax()]
             before, peak, after = kappa[best - 1 : best + 2]
             offset = (before - after) / (2 * (before - 2 * peak + after))  # the vertex of their parabola
             corner = float(lambdas[best] * (lambdas[1] / lambdas[0]) ** offset)

@@ -17,7 +17,7 @@ from gateway.presence.track import nearest_bands
 from gateway.presence.types import Image, Method, Presence
 from gateway.presence.zones import Zones
 
-SIZES = {"auto": (1_300, 2_500), "tikhonov": (450, 900)}  # the most pairs and pixels; an SVD needs room
+SIZES = {"auto": (51, 2_500), "tikhonov": (30, 900)}  # the most nodes and pixels; an SVD needs room
 CORRELATION = 0.07  # between one pair's readings in one step, across channels and directions
 COHERENCE_S = 0.5  # readings nearer in time than this say much the same
 STALE_S = 2.0  # when following a walk, a reading this old counts half
@@ -36,7 +36,8 @@ class Tracker:
         self._method = method
         self._outline = None if outline is None else np.asarray(outline, dtype=float)
         self._nodes: dict[str, Node] = {}
-        layout = Layout({}, None, *SIZES[method])
+        self._max_nodes, self._max_pixels = SIZES[method]
+        layout = Layout({}, None, self._max_pixels)
         self._baseline, self._response, self._rates = Baseline(layout), Response(), Rates(layout)
         self._crowd, self._unrest = Crowd(layout), Unrest(layout)
         self._support = Support("none", None)
@@ -52,14 +53,14 @@ class Tracker:
         moved: Collection[str] = (),
     ) -> None:
         """Give all placed nodes that are online, their 95 % radii (0 for anchors), and those just moved."""
-        nodes = choose_nodes(self._nodes, positions, radii, moved)
+        nodes = choose_nodes(self._nodes, positions, radii, moved, self._max_nodes)
         if gone := self._nodes.keys() & set(moved):
             touched = self._layout.touching(np.array([name in gone for name in self._layout.names]))
             self._baseline.forget(self._baseline.streams_of(touched))
         if nodes != self._nodes:
             self._step()  # the waiting readings are numbered by the old layout
             self._nodes = nodes
-            self._redraw(Layout(nodes, self._outline, *SIZES[self._method]))
+            self._redraw(Layout(nodes, self._outline, self._max_pixels))
 
     def assume_empty_until(self, time_s: float) -> None:
         """Nobody is on the site until this time, on the clock of `update`."""

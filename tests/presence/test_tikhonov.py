@@ -7,7 +7,7 @@ import pytikhonov
 from gateway.presence import Tracker, tikhonov
 from gateway.presence.layout import Layout, Node
 from gateway.presence.tikhonov import Tikhonov, ellipse_weights
-from tests.presence.room import Room, ring, stroll
+from tests.presence.room import Room, errors_m, ring, stroll
 
 
 def blurred(seed):
@@ -51,13 +51,22 @@ def test_the_corner_matches_pytikhonov(seed):
 
 
 def test_few_links_and_many_pixels_give_no_corner_but_still_an_image():
-    layout = Layout({str(k): Node(x, y, 0) for k, (x, y) in enumerate(ring(8, 8))}, None, 450, 900)
+    layout = Layout({str(k): Node(x, y, 0) for k, (x, y) in enumerate(ring(8, 8))}, None, 900)
     weights = ellipse_weights(layout)
     body = (layout.distance_m(np.array([4.0, 4.0])) < 0.5).astype(float)
     solver = Tikhonov(weights)
     curve = solver.curve(weights @ body)
     assert curve.corner is None
     assert layout.distance_m(np.array([4.0, 4.0]))[solver.solve(weights @ body, curve.chosen).argmax()] < 1
+
+
+def test_a_ripple_in_the_curve_is_not_taken_for_a_corner():
+    room = Room(ring(30, 20), fading_db=2, tracker=Tracker("tikhonov"))
+    room.run(20)
+    assert np.median(errors_m(room.run(12, stroll(20))[4:])) < 1.5
+    curve = room.tracker.l_curve()
+    assert curve.corner is None
+    assert curve.curvature.max() > 0
 
 
 def test_no_change_gives_no_corner_and_a_blank_image():
