@@ -8,8 +8,8 @@ import numpy as np
 from firmware_protocol import DEFAULT_BEACON_BYTES, GUARD_MS, beacon_bytes
 from gateway.arrays import Floats
 from gateway.planning.layout import Design, squared_ranges
+from gateway.simulation.channel import CAPTURE_DB
 
-CAPTURE_DB = 6.0  # a packet survives an overlap with one this much weaker
 TOLERABLE_LOSS = 0.1
 SAMPLED_LINKS = 40_000
 MOST_SAMPLED_NODES = 600

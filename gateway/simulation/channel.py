@@ -13,7 +13,7 @@ from gateway.simulation.motion import Point
 _NEAREST_M = 0.3  # about a wavelength, within which the path loss stops falling
 _SHADOW_DISTANCE_M = 2.0  # moving a radio this far leaves 1/e of its links' shadowing
 _BODY_WIDTH_M = 0.17  # the excess path at the edge of the first Fresnel zone: half a wavelength
-_CAPTURE_DB = 6.0  # a packet survives if it is this far above all that overlaps it
+CAPTURE_DB = 6.0  # a packet survives if it is this far above all that overlaps it
 _HIGHEST_SNR_DB = 10.0  # a LoRa receiver's estimate levels off
 
 
@@ -83,7 +83,7 @@ class Channel:
     def receptions(self, transmission: Transmission) -> list[Reception]:
         """Who decoded it. Ask at its `end_s` or later, when all that overlaps it has started."""
         power_dbm = transmission.power_dbm
-        clear = 10 ** ((power_dbm - _CAPTURE_DB) / 10) >= transmission.interference_mw
+        clear = 10 ** ((power_dbm - CAPTURE_DB) / 10) >= transmission.interference_mw
         radios = np.flatnonzero(clear & (power_dbm >= self._profile.sensitivity_dbm))
         heard_dbm = power_dbm[radios]
         snr_db = np.rint(4 * np.minimum(heard_dbm - self._profile.noise_floor_dbm, _HIGHEST_SNR_DB)) / 4
