@@ -1,10 +1,13 @@
+import gc
 import resource
 import stat
+import tracemalloc
 
 import numpy as np
 import pytest
 
-from gateway.files import Recorder, read_links, recorder
+from gateway.files import Recorder, read_links, recorder, table
+from gateway.limits import MAX_NODES
 
 NOW_S = 1_772_359_200.125
 ODD_IDS = [
@@ -96,3 +99,64 @@ def test_memory_is_bounded_and_the_loss_counted(path):
     for _ in range(recorder.MAX_WAITING + 3):
         writer.write(NOW_S, "a", "b", -60)
     assert writer.dropped == 3
+
+
+def test_zeros_left_by_a_power_cut_are_removed(path):
+    record(path, -60, -61)
+    path.write_bytes(path.read_bytes()[:-20] + bytes(3 * recorder.TAIL_BYTES))
+    record(path, -62)
+    assert read_links(path).rssi_dbm.tolist() == [-60, -62]
+
+
+def test_an_impossible_level_does_not_spoil_the_file(path):
+    record(path, -60, -255, -62)
+    assert read_links(path).rssi_dbm.tolist() == [-60, -62]
+
+
+@pytest.fixture
+def full(path, monkeypatch):
+    """A recorder that has just found its file too small for two more readings, though one would fit."""
+    record(path, -60, -61)
+    for module in recorder, table:
+        monkeypatch.setattr(module, "MAX_TABLE_BYTES", path.stat().st_size + 50)
+    writer = Recorder(path)
+    writer.flush()
+    for _ in range(2):
+        writer.write(NOW_S, "a", "b", -62)
+    with pytest.raises(OSError, match=r"stopped at the limit of \d+ MiB; move it away"):
+        writer.flush()
+    return writer
+
+
+def test_a_full_recording_stays_stopped_and_readable_in_flat_memory(path, full):
+    tracemalloc.start()
+    for count in 0, 1, 5_000, 5_000, 0:
+        for k in range(count):
+            full.write(NOW_S, str(k), "b", -63)
+        with pytest.raises(OSError, match="MiB"):
+            full.flush()
+    gc.collect()
+    held_bytes = tracemalloc.get_traced_memory()[0]
+    tracemalloc.stop()
+    assert held_bytes < 100_000
+    assert full.dropped == 0
+    assert read_links(path).rssi_dbm.tolist() == [-60, -61]
+
+
+def test_moving_a_full_recording_away_starts_a_new_one(path, full):
+    kept = path.rename(path.with_name("kept.csv"))
+    full.write(NOW_S, "a", "b", -64)
+    full.flush()
+    assert read_links(path).rssi_dbm.tolist() == [-64]
+    assert read_links(kept).rssi_dbm.tolist() == [-60, -61]
+
+
+def test_it_stops_at_the_limit_of_ids_across_runs(path):
+    first, second = Recorder(path), Recorder(path)
+    for k in range(MAX_NODES - 1):
+        first.write(NOW_S, str(k), "gateway", -60)
+    first.flush()
+    second.write(NOW_S, "one more", "gateway", -60)
+    with pytest.raises(OSError, match="limit of 5,000 node ids"):
+        second.flush()
+    assert len(read_links(path).nodes) == MAX_NODES
