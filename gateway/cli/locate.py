@@ -8,9 +8,9 @@ import click
 
 from gateway import plots
 from gateway.cli import output
-from gateway.cli.options import EXPONENT, FILE, Number
+from gateway.cli.options import EXPONENT, FILE, Number, choice
 from gateway.errors import InputError
-from gateway.files import read_anchors, read_links, read_outline
+from gateway.files import check_site, read_anchors, read_links, read_outline
 from gateway.files.names import match_names
 from gateway.payloads import model_row, position_rows
 from gateway.plots.positions import draw_positions
@@ -27,14 +27,12 @@ COLUMNS = ("node", "x", "y", "radius95", "status")
 @output.format_option
 @click.option(
     "--method",
-    type=click.Choice(get_args(Method)),
+    type=choice(get_args(Method)),
     default="auto",
     show_default=True,
     help="auto is the most accurate; the others are for comparison.",
 )
-@click.option(
-    "--optimizer", type=click.Choice(get_args(Optimizer)), help="For --method paper. [default: adam]"
-)
+@click.option("--optimizer", type=choice(get_args(Optimizer)), help="For --method paper. [default: adam]")
 @click.option("--rssi-at-1m", type=Number(-150, 30), metavar="DBM", help="Learned unless given.")
 @click.option("--exponent", type=EXPONENT, metavar="N", help="Of path loss. Learned unless given.")
 @click.option("--plot", type=FILE, help="Also draw a map to this .png, .svg or .pdf file.")
@@ -58,6 +56,7 @@ def command(
     if plot:
         plots.check_destination(plot)
     site = replace(read_anchors(anchors), outline=read_outline(outline) if outline else None)
+    check_site(site)
     with output.progress(f"Reading {links_path.name}") as progress:
         recording = read_links(links_path, progress, optional=["tx_power"])
     warnings = match_names(site, recording.nodes, anchors, links_path)

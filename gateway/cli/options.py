@@ -1,6 +1,7 @@
 """Types of option that the file commands share."""
 
 import math
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +18,14 @@ class Number(click.FloatRange):
         if math.isnan(number):
             self.fail(f"{value!r} is not a number.", param, ctx)
         return number
+
+
+class Whole(click.IntRange):
+    name = "whole number"  # as a message calls it
+
+
+def choice(words: Iterable[str]) -> click.Choice[str]:
+    return click.Choice(words, case_sensitive=False)
 
 
 FILE = click.Path(dir_okay=False, path_type=Path)

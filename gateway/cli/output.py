@@ -11,6 +11,7 @@ from contextlib import contextmanager
 
 import click
 
+from gateway.cli.options import choice
 from gateway.files.text import as_cell, printable
 
 FORMATS = ("table", "csv", "json")
@@ -21,7 +22,7 @@ STEPS_IN_A_LOG = 4  # progress lines when standard error is not a terminal
 Cell = str | int | float | None
 
 format_option = click.option(
-    "--format", "output_format", type=click.Choice(FORMATS), default="table", show_default=True
+    "--format", "output_format", type=choice(FORMATS), default="table", show_default=True
 )
 
 

@@ -11,9 +11,9 @@ import numpy as np
 from firmware_protocol import AirProfile
 from gateway import plots
 from gateway.cli import output
-from gateway.cli.options import EXPONENT, FILE, Number
+from gateway.cli.options import EXPONENT, FILE, Number, Whole, choice
 from gateway.errors import InputError
-from gateway.files import read_anchors, read_outline
+from gateway.files import check_site, read_anchors, read_outline
 from gateway.geometry import area
 from gateway.limits import MAX_NODES
 from gateway.payloads import rounded
@@ -36,20 +36,28 @@ USUAL_ANCHORS = 4
 SIDES_M = (0.5, 100_000.0)
 LEAST_FILL = 0.01  # of the outline's box
 MOST_ELONGATED = 1_000
+SIZE = re.compile(r"(\d+\.?\d*|\.\d+) ?m? ?[x×*] ?(\d+\.?\d*|\.\d+) ?m?", re.IGNORECASE)
 
 
 @click.command("plan")
-@click.option("--nodes", type=click.IntRange(4, MAX_NODES), help="How many radios, anchors included.")
+@click.option("--nodes", type=Whole(4, MAX_NODES), metavar="N", help="How many radios, anchors included.")
 @click.option("--size", metavar="WxD", help="A rectangular site in metres, such as 30x20.")
 @click.option("--outline", type=FILE, help="CSV with x,y: the site's corners.")
 @click.option("--anchors", type=FILE, help="CSV with node,x,y.")
-@click.option("--anchor-count", type=click.IntRange(3, 500), help="Or spread this many. [default: 4]")
+@click.option(
+    "--anchor-count",
+    type=Whole(3, 500),
+    metavar="N",
+    help="Without --anchors, spread this many; 4 by default.",
+)
 @click.option("--config", type=FILE, help="Take whatever is not given here from this config.")
-@click.option("--interval", type=Number(0.05, 86_400), metavar="S", help="Between beacons. [default: 30]")
-@click.option("--frequency", type=Number(137, 1020), metavar="MHZ", help="[default: 868.1]")
-@click.option("--spreading-factor", type=click.IntRange(7, 12), help="[default: 7]")
-@click.option("--bandwidth", type=click.Choice([125, 250, 500]), help="In kHz. [default: 125]")
-@click.option("--tx-power", type=click.IntRange(-9, 30), metavar="DBM", help="[default: 14]")
+@click.option("--interval", type=Number(0.05, 86_400), metavar="S", help="Between beacons; 30 by default.")
+@click.option(
+    "--frequency", type=Number(137, 1020), metavar="MHZ", help="In the EU868 band; 868.1 by default."
+)
+@click.option("--spreading-factor", type=Whole(7, 12), metavar="N", help="7 by default.")
+@click.option("--bandwidth", type=click.Choice([125, 250, 500]), help="In kHz; 125 by default.")
+@click.option("--tx-power", type=Whole(-9, 30), metavar="DBM", help="14 by default.")
 @click.option(
     "--exponent", type=EXPONENT, default=Conditions.exponent, show_default=True, help="Of path loss."
 )
@@ -61,9 +69,7 @@ MOST_ELONGATED = 1_000
     metavar="DB",
     help="How far links scatter about the path loss; more walls, more scatter.",
 )
-@click.option(
-    "--format", "output_format", type=click.Choice(["table", "json"]), default="table", show_default=True
-)
+@click.option("--format", "output_format", type=choice(["table", "json"]), default="table", show_default=True)
 @click.option(
     "--plot", type=FILE, help="Also draw the error across the site to this .png, .svg or .pdf file."
 )
@@ -140,28 +146,29 @@ def _site(
     placed = read_anchors(anchors).anchors if anchors else {} if anchor_count else site.anchors
     corners = read_outline(outline) if outline else site.outline
     if size:
-        if not (
-            match := re.fullmatch(r"(\d+\.?\d*) ?m? ?[x×*] ?(\d+\.?\d*) ?m?", size.strip(), re.IGNORECASE)
-        ):
-            raise InputError(f"--size {size!r}: write width and depth in metres, such as 30x20")
+        if not (match := SIZE.fullmatch(size.strip())):
+            raise InputError(f"--size {size!r}: write width and depth in metres, such as 30x20 or 7.5x4")
         corners = _box(0.0, 0.0, float(match[1]), float(match[2]))
     if (anchors or placed) and len(placed) < 3:
         raise InputError(f"at least three anchors are needed, and there are {len(placed)}; add more")
+    check_site(Site(placed, outline=corners))
+    measured = "the site" if corners else "the box round the anchors"
     if corners is None and placed:
         xy = np.array(list(placed.values()))
         corners = _box(*xy.min(axis=0).tolist(), *xy.max(axis=0).tolist())
     if corners is None or not nodes:
-        raise InputError("say how many nodes and where, as in: lorafix plan --nodes 20 --size 30x20")
+        missing = ["--nodes"] * (not nodes) + ["--size or --outline"] * (corners is None)
+        raise InputError(f"give {' and '.join(missing)}, as in: lorafix plan --nodes 20 --size 30x20")
 
     polygon = np.array(corners)
     short_m, long_m = np.sort(np.ptp(polygon, axis=0))
     if not SIDES_M[0] <= short_m <= long_m <= SIDES_M[1]:
         raise InputError(
-            f"the site measures {long_m:g} by {short_m:g} m; give a --size or --outline with sides from "
+            f"{measured} measures {long_m:g} by {short_m:g} m; give a --size or --outline with sides from "
             f"{SIDES_M[0]:g} to {SIDES_M[1]:g} m"
         )
     if long_m > MOST_ELONGATED * short_m or area(polygon) < LEAST_FILL * short_m * long_m:
-        raise InputError("the site is too thin to plan; give a wider --size or --outline")
+        raise InputError(f"{measured} is too thin to plan; give a wider --size or --outline")
     if not placed:
         spread = spread_anchors(polygon, anchor_count or min(USUAL_ANCHORS, nodes - 1))
         placed = {f"A{k}": (x, y) for k, (x, y) in enumerate(spread.tolist(), 1)}

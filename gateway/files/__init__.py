@@ -2,6 +2,6 @@
 
 from gateway.files.links import Recording, read_links
 from gateway.files.recorder import Recorder
-from gateway.files.sites import read_anchors, read_outline
+from gateway.files.sites import check_site, read_anchors, read_outline
 
-__all__ = ["Recorder", "Recording", "read_anchors", "read_links", "read_outline"]
+__all__ = ["Recorder", "Recording", "check_site", "read_anchors", "read_links", "read_outline"]

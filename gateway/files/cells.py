@@ -2,21 +2,21 @@
 
 import math
 import re
-from collections.abc import Sequence
+import unicodedata
 
 import numpy as np
 from numpy.typing import NDArray
 
 from gateway.arrays import Floats
+from gateway.errors import InputError
 from gateway.files.table import Block
 from gateway.files.text import WHOLE_NUMBER_AS_FLOAT, from_cell
 from gateway.limits import MAX_ID_CHARS
 
 NO_VALUE = frozenset({"", "-", "na", "n/a", "#n/a", "nan", "null", "none"})
 
-_TYPOGRAPHY = str.maketrans(
-    "\u2212\u2013\u00a0\u202f\u2019", "--  '"
-)  # minus, dash, fixed spaces, apostrophe
+# Minus and dash, fixed spaces, the apostrophe, and full-width signs. `float` takes any script's digits.
+_TYPOGRAPHY = str.maketrans("\u2212\u2013\u00a0\u202f\u2019＋－．，", "--  '+-.,")
 _GROUPED = re.compile(r"([+-]?[1-9]\d{0,2}([,. '])\d{3}(?:\2\d{3})*)(?:(?!\2)[.,](\d+))?")
 _EITHER_WAY = re.compile(r"\D?[1-9]\d{0,2}([.,])\d{3}")  # 1,234 and 1.234
 _DECIMAL_MARK = re.compile(r"([.,])\d+$")
@@ -35,26 +35,36 @@ def parse_number(cell: str) -> float:
     return float(text.replace(",", "."))
 
 
-def check_decimal_marks(block: Block, names: Sequence[str]) -> None:
-    """Refuse a cell like 1,234 unless the columns' other cells or the delimiter show how to read it."""
-    doubtful: dict[str, tuple[str, str]] = {}
-    marks = set()
-    for name in names:
-        for cell in dict.fromkeys(block.columns[name]):
-            if match := _EITHER_WAY.fullmatch(cell.strip()):
-                doubtful.setdefault(match[1], (name, cell))
-            elif match := _DECIMAL_MARK.search(cell.strip()):
-                marks.add(match[1])
-    if not marks:
-        marks = {","} if block.delimiter == ";" and "," in doubtful else {"."}
-    for mark, (name, cell) in doubtful.items():
-        if mark not in marks:
-            raise block.cell_error(
-                name,
-                cell,
-                f"could be {cell.replace(mark, '').strip()} or a decimal; write it with no thousands "
-                "separator, and with the same decimal mark as the other cells",
-            )
+class DecimalMarks:
+    """Refuses a cell like 1,234 unless other cells, in any block, or the delimiter show how to read it."""
+
+    def __init__(self) -> None:
+        self._certain: set[str] = set()
+        self._doubts: dict[str, InputError] = {}
+        self._semicolons = False
+
+    def add(self, block: Block, name: str) -> None:
+        self._semicolons = block.delimiter == ";"
+        cells = block.columns[name]
+        if not {".", ","}.intersection("".join(cells).translate(_TYPOGRAPHY)) - self._certain:
+            return
+        for cell in dict.fromkeys(cells):
+            text = cell.strip().translate(_TYPOGRAPHY)
+            if not (match := _EITHER_WAY.fullmatch(text)):
+                self._certain.update(_DECIMAL_MARK.findall(text))
+            elif match[1] not in self._doubts:
+                self._doubts[match[1]] = block.cell_error(
+                    name,
+                    cell,
+                    f"could be {text.replace(match[1], '')} or a decimal; write it with no thousands "
+                    "separator, and with the same decimal mark as the other cells",
+                )
+
+    def check(self) -> None:
+        marks = self._certain or {"," if self._semicolons and "," in self._doubts else "."}
+        for mark, doubt in self._doubts.items():
+            if mark not in marks:
+                raise doubt
 
 
 def numbers(block: Block, name: str, limits: tuple[float, float], unit: str, *, needed: bool) -> Floats:
@@ -68,15 +78,23 @@ def numbers(block: Block, name: str, limits: tuple[float, float], unit: str, *, 
             try:
                 parsed[cell] = parse_number(cell)
             except ValueError:
-                raise block.cell_error(name, cell, f"is not a number; give it in {unit}") from None
+                raise block.cell_error(
+                    name, cell, f"is not a number; write the figure alone, in {unit}"
+                ) from None
         values = np.fromiter(map(parsed.__getitem__, cells), float, len(cells))
     low, high = limits
     if needed and (blank := np.isnan(values)).any():
         raise block.error(int(blank.argmax()), f"{name} has no value; fill it in or delete the row")
     if (outside := (values < low) | (values > high)).any():
-        problem = f"is outside {low:g} to {high:g} {unit}; correct it or delete the row"
-        raise block.cell_error(name, cells[int(outside.argmax())], problem)
+        row = int(outside.argmax())
+        fix = "is its minus sign missing?" if low <= -values[row] < 0 else "correct it or delete the row"
+        raise block.cell_error(name, cells[row], f"is outside {low:g} to {high:g} {unit}; {fix}")
     return values
+
+
+def _tidied(cell: str) -> str:
+    """Unicode has two spellings of é, which look alike and which editors swap."""
+    return unicodedata.normalize("NFC", cell.strip())
 
 
 class Labels:
@@ -98,7 +116,7 @@ class Labels:
             return self.codes(block)
 
     def _check(self, block: Block, cell: str) -> None:
-        label = from_cell(cell.strip())
+        label = from_cell(_tidied(cell))
         if self._needed and not label:
             row = block.columns[self._name].index(cell)
             raise block.error(row, f"{self._name} is blank; fill it in or delete the row")
@@ -112,7 +130,7 @@ class Labels:
 
     def labels(self) -> list[str]:
         """The label of each code. In a column whose numbers all read like 7.0, an export added the .0."""
-        cells = [cell.strip() for cell in self._codes]
+        cells = list(map(_tidied, self._codes))
         numeric = [cell for cell in cells if re.fullmatch(r"\d+([.,]\d+)?", cell)]
         exported = set(numeric) if all(re.fullmatch(WHOLE_NUMBER_AS_FLOAT, c) for c in numeric) else set()
         return [cell.rstrip("0")[:-1] if cell in exported else from_cell(cell) for cell in cells]

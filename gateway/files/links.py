@@ -50,7 +50,7 @@ def read_links(path: Path, progress: Progress | None = None, optional: Sequence[
         "channel": Labels("channel", MAX_CHANNELS, needed=False),
     }
     parts: defaultdict[str, list[NDArray[Any]]] = defaultdict(list)
-    times, lines = Times(), []
+    times, lines = Times(path), []
     for block in read_blocks(path, REQUIRED, optional, progress):
         lines.append(block.lines if isinstance(block.lines, range) else np.array(block.lines, np.int32))
         for name in block.columns:

@@ -1,6 +1,7 @@
-"""Holding the ids in an anchors file against those in a links file."""
+"""Holding the ids in a links file against each other, and against those in an anchors file."""
 
 import re
+import unicodedata
 from collections.abc import Sequence
 from difflib import get_close_matches
 from pathlib import Path
@@ -13,12 +14,26 @@ MOST_NAMED = 10
 
 
 def _loosely(node: str) -> str:
-    """The id without what a typist or a spreadsheet changes: case, punctuation and leading zeros."""
-    return re.sub(r"(?<!\d)0+(?=\d)", "", re.sub(r"\.0+$|[\W_]", "", node.casefold()))
+    """The id without what a typist or a spreadsheet changes: case, width, punctuation and leading zeros."""
+    text = unicodedata.normalize("NFKC", node).casefold()
+    text = re.sub(r"\.0+$|(?<!\d)[\W_]+|[\W_]+(?!\d)", "", text)  # 1-11 is not 11-1
+    return re.sub(r"(?<!\d)0+(?=\d)", "", text) or node
+
+
+def _lookalikes(nodes: Sequence[str], links_path: Path) -> list[str]:
+    spellings: dict[str, list[str]] = {}
+    for node in nodes:
+        spellings.setdefault(_loosely(node), []).append(node)
+    return [
+        f"{' and '.join(map(quoted, alike[:MOST_NAMED]))} are taken for different nodes; "
+        f"if they are one, spell it one way in {links_path.name}."
+        for alike in spellings.values()
+        if len(alike) > 1
+    ][:MOST_NAMED]
 
 
 def match_names(site: Site, nodes: Sequence[str], anchors_path: Path, links_path: Path) -> list[str]:
-    """A warning for each id of the site that no link mentions. Raises InputError for too few anchors."""
+    """Warnings of ids that look alike or that no link mentions. Raises InputError for too few anchors."""
     heard = set(nodes)
     missing = [node for node in {**site.anchors, **site.heights} if node not in heard]
     others = {_loosely(node): node for node in nodes if node not in site.anchors}
@@ -40,4 +55,4 @@ def match_names(site: Site, nodes: Sequence[str], anchors_path: Path, links_path
             f"{anchors_path}: at least three anchors are needed, and {links_path} mentions {count} of them: "
             + " ".join(warnings)
         )
-    return warnings
+    return warnings + _lookalikes(nodes, links_path)

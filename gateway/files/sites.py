@@ -1,37 +1,44 @@
 """The anchors file and the outline file."""
 
 import math
-from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
 
 from gateway.arrays import Floats, Indices
 from gateway.errors import InputError
-from gateway.files.cells import Labels, check_decimal_marks, numbers
+from gateway.files.cells import DecimalMarks, Labels, numbers
 from gateway.files.table import Block, read_blocks
 from gateway.files.text import quoted
 from gateway.geometry import area
 from gateway.limits import MAX_COORDINATE_M, MAX_CORNERS, MAX_NODES
 from gateway.positions.types import Site
 
+LEAST_ANCHOR_SPAN_M = 0.3  # about a wavelength, within which signal strength says nothing of distance
+
+
+def _axes(block: Block) -> list[str]:
+    return [axis for axis in "xyz" if axis in block.columns]
+
 
 def _coordinates(block: Block, *, needed: bool) -> Floats:
     """(rows, 3), with NaN for a blank cell or an absent z."""
-    given = [axis for axis in "xyz" if axis in block.columns]
-    check_decimal_marks(block, given)
     points = np.full((len(block.lines), 3), np.nan)
-    for k, axis in enumerate(given):
+    for k, axis in enumerate(_axes(block)):
         points[:, k] = numbers(block, axis, (-MAX_COORDINATE_M, MAX_COORDINATE_M), "metres", needed=needed)
     return points
 
 
-def _blocks(path: Path, required: tuple[str, ...], optional: tuple[str, ...], most: int) -> Iterator[Block]:
-    rows = 0
+def _blocks(path: Path, required: tuple[str, ...], optional: tuple[str, ...], most: int) -> list[Block]:
+    rows, blocks, marks = 0, [], DecimalMarks()
     for block in read_blocks(path, required, optional):
         if (rows := rows + len(block.lines)) > most:
             raise InputError(f"{path}: more than the limit of {most:,} rows; remove some")
-        yield block
+        blocks.append(block)
+        for axis in _axes(block):
+            marks.add(block, axis)
+    marks.check()
+    return blocks
 
 
 def read_anchors(path: Path) -> Site:
@@ -59,7 +66,7 @@ def read_anchors(path: Path) -> Site:
 
 def read_outline(path: Path) -> tuple[tuple[float, float], ...]:
     """The corners of a polygon, in order round it. The first may be repeated at the end."""
-    blocks = list(_blocks(path, ("x", "y"), (), MAX_CORNERS))
+    blocks = _blocks(path, ("x", "y"), (), MAX_CORNERS)
     corners = np.concatenate([_coordinates(block, needed=True)[:, :2] for block in blocks])
     distinct = (corners != np.roll(corners, -1, axis=0)).any(axis=1)
     corners, lines = corners[distinct], np.concatenate([block.lines for block in blocks])[distinct]
@@ -72,6 +79,27 @@ def read_outline(path: Path) -> tuple[tuple[float, float], ...]:
     if len(corners) < 3 or area(corners) <= 1e-9 * np.ptp(corners, axis=0).max() ** 2:
         raise InputError(f"{path}: the outline encloses no area; give at least three corners, not in a line")
     return tuple((x, y) for x, y in corners.tolist())
+
+
+def check_site(site: Site) -> None:
+    """Raise InputError if coordinates that are each valid cannot be metres on one grid."""
+    if len(site.anchors) < 3:
+        return
+    anchors = np.array(list(site.anchors.values()))
+    span_m = math.hypot(*np.ptp(anchors, axis=0))
+    if span_m < LEAST_ANCHOR_SPAN_M:
+        raise InputError(
+            f"the anchors all lie within {span_m:.2g} m of each other; give their x and y in metres, "
+            "not in degrees or kilometres"
+        )
+    if site.outline:
+        low, high = np.min(site.outline, axis=0), np.max(site.outline, axis=0)
+        gap_m = math.hypot(*np.maximum(low - anchors.max(axis=0), anchors.min(axis=0) - high).clip(0))
+        if gap_m > max(span_m, math.hypot(*high - low)):
+            raise InputError(
+                f"the site's outline lies {gap_m:,.0f} m from the anchors; measure both from one origin, "
+                "in metres and with x first"
+            )
 
 
 def _crossings(corners: Floats) -> Indices:

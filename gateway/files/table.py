@@ -31,6 +31,8 @@ UNITS = {
     "time": ("s", "sec", "seconds", "utc"),
 }
 
+_FIGURE = re.compile(r"\s*[-+\u2212]?\d[\d.,]*\s*")
+
 Progress = Callable[[float], None]
 
 
@@ -95,7 +97,8 @@ def _heading(cell: str) -> tuple[str, str]:
 class _Table:
     def __init__(self, path: Path, lines: Iterator[str], required: Sequence[str], optional: Sequence[str]):
         self._path = path
-        self._header_line, self._delimiter, self._header = _find_header(path, lines, required)
+        title, self._delimiter, self._header = _find_header(path, lines, required)
+        self._header_line = len(title) + 1
         self._reader = csv.reader(lines, delimiter=self._delimiter, skipinitialspace=True, strict=True)
         self._places: dict[str, int] = {}
         for place, (name, unit) in enumerate(map(_heading, self._header)):
@@ -105,6 +108,7 @@ class _Table:
                 self._check_unit(self._header_line, name, unit)
                 self._places[name] = place
         self._required = [self._places[name] for name in required]
+        self._check_title(title, [self._places[name] for name in required if name in UNITS])
 
     def _error(self, line: int, problem: str) -> InputError:
         return InputError(f"{self._path}, line {line}: {problem}")
@@ -112,6 +116,22 @@ class _Table:
     def _check_unit(self, line: int, name: str, unit: str) -> None:
         if unit and name in UNITS and unit not in UNITS[name]:
             raise self._error(line, f"{name} is in {quoted(unit)}; convert it to {UNITS[name][0]}")
+
+    def _check_title(self, title: list[str], numeric: list[int]) -> None:
+        """Sorting a file moves its header down, and the rows above it must not pass for a title."""
+        for number, line in enumerate(title, 1):
+            cells = _cells(line, self._delimiter)
+            if (
+                max(self._required) < len(cells) <= len(self._header)
+                and not line.startswith("#")
+                and all(cells[place] for place in self._required)
+                and all(_FIGURE.fullmatch(cells[place]) for place in numeric)
+            ):
+                raise self._error(
+                    number,
+                    f"{quoted(line.strip())} looks like data, but the header is on line {self._header_line}; "
+                    "move the header above it, or delete it",
+                )
 
     def blocks(self) -> Iterator[Block]:
         found = False
@@ -147,16 +167,18 @@ class _Table:
         return all(cells) and self._header[self._required[-1]] not in cells
 
     def _tidy(self, rows: list[list[str]], lines: Sequence[int]) -> tuple[list[list[str]], list[int]]:
-        """The rows that hold data, each as wide as the header, and their lines."""
-        width, kept, kept_lines = len(self._header), [], []
+        """The rows that hold data, each up to the last wanted column, and their lines."""
+        width, used, kept, kept_lines = len(self._header), max(self._places.values()) + 1, [], []
         for row, line in zip(rows, lines, strict=True):
+            if not any(row):
+                continue
             if len(row) > width and "".join(row[width:]).strip():
                 raise self._error(
                     line,
                     f"{len(row)} cells, but the header has {width}; put quotation marks round any cell "
                     f"that holds {quoted(self._delimiter)}, or write decimals with a point",
                 )
-            full = row if len(row) == width else (row + [""] * width)[:width]
+            full = row + [""] * (used - len(row))
             if not full[self._required[-1]][-1:].isdigit() and self._holds_no_data(full):
                 continue
             if len(row) <= max(self._required):
@@ -165,7 +187,7 @@ class _Table:
                     f"{quoted(self._delimiter.join(row))} has only {len(row)} of the header's {width} "
                     "cells; complete the row or delete it",
                 )
-            kept.append(full)
+            kept.append(full[:used])
             kept_lines.append(line)
         return kept, kept_lines
 
@@ -188,19 +210,27 @@ def _starts(first: int, rows: list[list[str]]) -> list[int]:
     return lines
 
 
-def _find_header(path: Path, lines: Iterator[str], required: Sequence[str]) -> tuple[int, str, list[str]]:
-    """The number, delimiter and cells of the first line that names every required column."""
+def _cells(line: str, delimiter: str) -> list[str]:
+    return next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
+
+
+def _find_header(
+    path: Path, lines: Iterator[str], required: Sequence[str]
+) -> tuple[list[str], str, list[str]]:
+    """Of the first line that names every required column: the lines above it, its delimiter and its cells."""
     nearest: tuple[int, str, list[str]] | None = None
+    title: list[str] = []
     for number, line in enumerate(islice(lines, MAX_TITLE_LINES + 1), 1):
         for delimiter in DELIMITERS:
-            cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
+            cells = _cells(line, delimiter)
             names = {_heading(cell)[0] for cell in set(cells)}
             missing = [name for name in required if name not in names]
             # A title may well mention the columns, so with spaces between them it must hold little else.
             if not missing and (delimiter != " " or len(cells) <= 2 * len(required) + 2):
-                return number, delimiter, cells
+                return title, delimiter, cells
             if missing and line.strip() and (nearest is None or len(missing) < len(nearest[2])):
                 nearest = number, line.strip(), missing
+        title.append(line)
     wanted = ",".join(required)
     if nearest is None:
         raise InputError(f"{path}: the file is empty; it needs the header {wanted} and rows below it")

@@ -7,12 +7,13 @@ from contextlib import suppress
 from datetime import UTC, datetime
 from functools import lru_cache
 from operator import attrgetter
+from pathlib import Path
 
 import numpy as np
 
 from gateway.arrays import Floats
 from gateway.errors import InputError
-from gateway.files.cells import NO_VALUE, check_decimal_marks, numbers, parse_number
+from gateway.files.cells import NO_VALUE, DecimalMarks, numbers, parse_number
 from gateway.files.table import Block
 
 SECONDS_RANGE = (-1e11, 1e11)  # Unix time in milliseconds lies above this
@@ -21,6 +22,7 @@ MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", 
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _FIX = "write seconds, or ISO 8601 like 2026-03-01T14:30:00Z"
+_SECONDS = re.compile(r":(?<=[ T\d]\d:\d\d:)(?<![+-]\d\d:\d\d:)([0-5]\d(?:[.,]\d+)?)(?![\d.,:])")
 _SPELLED = re.compile(
     r"(?P<date>.{6,30}?)(?:[ ,T]+(?P<hour>\d\d?)(?P<rest>:\d\d(?::\d\d(?:[.,]\d+)?)?)"
     r"\s?(?:(?P<half>[ap])m)? ?(?:UTC|GMT)?(?P<zone>Z|[+-]\d\d(?::?\d\d)?)?)?",
@@ -62,6 +64,13 @@ def _moment(cell: str, month_first: bool) -> datetime | None:
     return datetime.fromisoformat(f"{_iso_dates(date)[month_first]}T{hours:02}{rest}{zone.upper()}")
 
 
+def _without_seconds(cell: str) -> tuple[str, float]:
+    """The cell's minute, which many cells share and is parsed once for all, and its seconds."""
+    if match := _SECONDS.search(cell):
+        return cell[: match.start()] + cell[match.end() :], float(match[1].replace(",", "."))
+    return cell, 0.0
+
+
 def _is_number(cell: str) -> bool:
     try:
         parse_number(cell)
@@ -70,22 +79,22 @@ def _is_number(cell: str) -> bool:
     return True
 
 
-def _refuse_day_counts(block: Block, values: Floats) -> None:
+def _count_days(values: Floats) -> bool:
     """A spreadsheet's bare date is days since 1900: long decimals that come to whole milliseconds."""
     values = values[~np.isnan(values)]
     milliseconds = values * 86_400_000
-    if (
-        len(np.unique(values[np.abs(values - values.round(6)) > 1e-9])) > 1
-        and SPREADSHEET_DAYS[0] < values.min() <= values.max() < SPREADSHEET_DAYS[1]
+    return bool(
+        SPREADSHEET_DAYS[0] < values.min() <= values.max() < SPREADSHEET_DAYS[1]
         and np.abs(milliseconds - milliseconds.round()).max() < 0.01
-    ):
-        raise block.error(0, f"the times look like a spreadsheet's count of days; {_FIX}")
+        and len(np.unique(values[np.abs(values - values.round(6)) > 1e-9])) > 1
+    )
 
 
 class Times:
     """Collects the column block by block, since only a later row may show which of 01/02 is the month."""
 
-    def __init__(self) -> None:
+    def __init__(self, path: Path) -> None:
+        self._path, self._marks = path, DecimalMarks()
         self.dated: bool | None = None  # None until a cell has a value
         self._zoned: bool | None = None
         self._readings: dict[bool, list[Floats]] = {False: [], True: []}  # by whether the month is first
@@ -98,14 +107,11 @@ class Times:
                 (not _is_number(c) for c in cells if c.strip().casefold() not in NO_VALUE), None
             )
         if not self.dated:
-            if "," in "".join(cells):
-                check_decimal_marks(block, ["time"])
+            self._marks.add(block, "time")
             seconds = numbers(block, "time", SECONDS_RANGE, "seconds", needed=False)
-            if not self._readings[False]:
-                _refuse_day_counts(block, seconds)
         else:
             try:
-                seconds = self._seconds(block, list(map(datetime.fromisoformat, cells)))
+                seconds = self._seconds(block, list(map(datetime.fromisoformat, cells)), range(len(cells)))
             except ValueError:
                 self._add_spelled(block)
                 return
@@ -114,32 +120,38 @@ class Times:
 
     def _add_spelled(self, block: Block) -> None:
         cells = block.columns["time"]
+        split = {cell: _without_seconds(cell) for cell in set(cells)}
+        minutes, past_s = zip(*map(split.__getitem__, cells), strict=True)
         for month_first, parts in list(self._readings.items()):
-            moments: dict[str, datetime | None] = dict.fromkeys(cells)
+            moments: dict[str, datetime | None] = dict.fromkeys(minutes)
             try:
-                for cell in moments:
-                    moments[cell] = _moment(cell, month_first)
+                for minute in moments:
+                    moments[minute] = _moment(minute, month_first)
             except ValueError:
                 del self._readings[month_first]
                 if not self._readings:
+                    cell = cells[minutes.index(minute)]
                     raise block.cell_error("time", cell, f"is not a date and time; {_FIX}") from None
             else:
-                given = np.fromiter(map(bool, map(moments.__getitem__, cells)), bool, len(cells))
-                parts.append(np.full(len(cells), math.nan))
-                parts[-1][given] = self._seconds(block, [m for c in cells if (m := moments[c])], given)
+                given = {minute: moment for minute, moment in moments.items() if moment}
+                start_s = dict.fromkeys(moments, math.nan)
+                seconds = self._seconds(block, list(given.values()), map(minutes.index, given))
+                start_s.update(zip(given, seconds, strict=True))
+                parts.append(np.fromiter(map(start_s.__getitem__, minutes), float, len(cells)) + past_s)
         if len(self._readings) == 2 and not self._doubt:
             differ = np.abs(self._readings[False][-1] - self._readings[True][-1]) > 0
             if differ.any():
                 problem = f"could have the day or the month first; {_FIX}"
                 self._doubt = block.cell_error("time", cells[int(differ.argmax())], problem)
 
-    def _seconds(self, block: Block, moments: list[datetime], given: Iterable[bool] = ()) -> Floats:
+    def _seconds(self, block: Block, moments: list[datetime], rows: Iterable[int]) -> Floats:
         zoned = np.fromiter(map(bool, map(attrgetter("tzinfo"), moments)), bool, len(moments))
         if self._zoned is None and moments:
             self._zoned = bool(zoned[0])
         if (odd := np.flatnonzero(zoned != self._zoned)).size:
-            rows = [row for row, has_value in enumerate(given) if has_value] or range(len(moments))
-            raise block.error(rows[odd[0]], "some times have a zone and some have none; give all of them one")
+            raise block.error(
+                list(rows)[odd[0]], "some times have a zone and some have none; give all of them one"
+            )
         epoch = _EPOCH if self._zoned else _EPOCH.replace(tzinfo=None)
         return np.array([(moment - epoch).total_seconds() for moment in moments])
 
@@ -147,4 +159,8 @@ class Times:
         """Every row's time; Unix time if `dated`."""
         if self._doubt and len(self._readings) == 2:
             raise self._doubt
-        return np.concatenate(next(iter(self._readings.values())))
+        self._marks.check()
+        seconds = np.concatenate(next(iter(self._readings.values())))
+        if not self.dated and _count_days(seconds):
+            raise InputError(f"{self._path}: the times look like a spreadsheet's count of days; {_FIX}")
+        return seconds

@@ -158,3 +158,18 @@ def test_locate_imports_nothing_slow():
     packages = {line.rpartition("|")[2].strip().partition(".")[0] for line in imports.splitlines()}
     assert "numpy" in packages
     assert not packages & {"pydantic", "structlog", "matplotlib", "scipy", "asyncio"}
+
+
+@pytest.mark.parametrize("command", [("locate", EXAMPLES / "links.csv"), ("plan", "--nodes", 9)])
+@pytest.mark.parametrize(
+    ("anchors", "message"),
+    [
+        ("door,8.54101,47.37601\nstairs,8.54139,47.37601\nwindow,8.54101,47.37618", "not in degrees"),
+        ("door,500,500\nstairs,530,500\nwindow,500,520", "lies 672 m from the anchors"),
+    ],
+)
+def test_coordinates_on_another_grid_are_refused(lorafix, tmp_path, command, anchors, message):
+    (path := tmp_path / "anchors.csv").write_text(f"node,x,y\n{anchors}\n")
+    outcome = lorafix(*command, "--anchors", path, "--outline", EXAMPLES / "outline.csv")
+    assert (outcome.status, outcome.out) == (2, "")
+    assert message in outcome.err

@@ -18,7 +18,7 @@ interval_s = 60
 @pytest.fixture
 def plan(lorafix):
     def plan(*words):
-        outcome = lorafix("plan", "--format", "json", *words)
+        outcome = lorafix("plan", "--format", "JSON", *words)
         assert outcome.status == 0, outcome.err
         return json.loads(outcome.out, parse_constant=pytest.fail)
 
@@ -70,6 +70,9 @@ def test_warnings(plan, words, warning):
     ("words", "message"),
     [
         ((), "lorafix plan --nodes 20 --size 30x20"),
+        (("--size", "30x20"), "give --nodes, as in"),
+        (("--nodes", 8), "give --size or --outline, as in"),
+        (("--nodes", 2.5), "not a valid whole number"),
         (("--nodes", 8, "--size", "large"), "such as 30x20"),
         (("--nodes", 8, "--size", "30x0"), "measures 30 by 0 m"),
         ((*SMALL, "--anchor-count", 8), "leave nothing to locate"),

@@ -47,6 +47,8 @@ SAVED = {
     "joined files": "tx,rx,rssi,snr\n1,2,-60.5,7.25\n\ufefftx,rx,rssi,snr\n2,3,-61,NA\n",
     "other columns": 'snr,note,rssi,rx,tx\n7.25,"a,\nb",-60.5,2,1\n,5" whip,-61,3,2\n',
     "typographic minus": CLEAN.replace("-", "\u2212"),
+    "full-width figures": CLEAN.replace("-60.5", "－６０．５"),
+    "title with figures": "Survey,Office,2026-03-14\n# 1,2,-60\n" + CLEAN,
     "ids exported as floats": "tx,rx,rssi,snr\n1.0,2,-60.5,7.25\n2.0,3,-61,\n",
     "code fence": f"```csv\n{CLEAN}```\n",
 }
@@ -71,12 +73,13 @@ def test_every_way_of_saving_reads_alike(read, text, block_rows, monkeypatch):
         ("tx,rx,rssi\n\n", "no rows below the header"),
         ("1,2,-60\n", "line 1: no column named tx or rx or rssi"),
         ("title\ntx,rx,level\n1,2,-60\n", "line 2: no column named rssi"),
+        ("1,2,-60\ntx,rx,rssi\nu,v,-61\n", "line 1: '1,2,-60' looks like data, but the header is on line 2"),
         ("tx,rx,rssi,RSSI\n1,2,-60,-61\n", "two columns are named rssi"),
         ("tx,rx,rssi,tx_power (mW)\n1,2,-60,25\n", "tx_power is in 'mw'; convert it to dbm"),
         (CLEAN + "1,2,\n", "line 4: rssi has no value"),
         (CLEAN + "1,2,NaN\n", "line 4: rssi has no value"),
         (CLEAN + "\n1,2,loud\n", "line 5: rssi 'loud' is not a number"),
-        (CLEAN + "1,2,60\n", "line 4: rssi '60' is outside -200 to 30 dBm"),
+        (CLEAN + "1,2,60\n", "line 4: rssi '60' is outside -200 to 30 dBm; is its minus sign missing"),
         (CLEAN + "1,2,-60,inf\n", "line 4: snr 'inf' is outside"),
         (CLEAN + "1,2,-60,5,7,25\n", "line 4: 6 cells, but the header has 4"),
         (CLEAN + "1;2;-60\n", "line 4: '1;2;-60' has only 1 of"),
@@ -107,6 +110,10 @@ def test_ids_stay_text(read):
         "7",
         "NA",
     )
+
+
+def test_both_spellings_of_an_accent_are_one_id(read):
+    assert read("tx,rx,rssi\ncaf\u00e9,b,-60\nb,cafe\u0301,-60\n").nodes == ("b", "caf\u00e9")
 
 
 def test_channels_keep_small_numbers_and_code_the_rest(read):

@@ -1,7 +1,8 @@
 import pytest
 
 from gateway.errors import InputError
-from gateway.files import read_anchors, read_outline
+from gateway.files import check_site, read_anchors, read_outline
+from gateway.positions.types import Site
 
 
 @pytest.fixture
@@ -40,6 +41,8 @@ def test_number_spellings(saved, text, x):
     [
         ('node,x,y\na,"1,234",2\n', "line 2: x '1,234' could be 1234 or a decimal"),
         ("node;x;y\na;1.234;2,5\n", "line 2: x '1.234' could be 1234"),
+        ("desk,1,2\nnode,x,y\nstairs,3,4\n", "line 1: 'desk,1,2' looks like data"),
+        ("node,x,y\na,2.5 m,1\n", "line 2: x '2.5 m' is not a number; write the figure alone"),
         ("node,x,y\na,1,\n", "line 2: node 'a' has only one of x and y"),
         ("node,x,y\na,1,2\nb,0,0\na,1,3\n", "line 4: node 'a' has another position on line 2"),
         ("node,x,y\na,1,2\nTotal,1,2\n", "line 3: this is a row of totals"),
@@ -72,3 +75,9 @@ def test_an_outline_may_repeat_its_first_corner(saved):
 def test_bad_outlines(saved, text, message):
     with pytest.raises(InputError, match=message):
         read_outline(saved(text))
+
+
+@pytest.mark.parametrize("left_m", [45, 130])
+def test_an_outline_may_lie_among_or_beside_the_anchors(left_m):
+    yard = (left_m, 0), (left_m + 10, 0), (left_m, 10)
+    assert check_site(Site({"a": (0, 0), "b": (100, 0), "c": (50, 80)}, outline=yard)) is None

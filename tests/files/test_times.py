@@ -37,6 +37,7 @@ def read(tmp_path, monkeypatch, request):
         "3/14/26 3:30:05 PM",
         "14 Mar 2026 15:30:05",
         "March 14, 2026, 3:30:05 pm",
+        "2026-03-14T15:30:05.000 UTC",
     ],
 )
 def test_spellings_of_one_moment(read, text):
@@ -75,6 +76,7 @@ def test_twelve_o_clock(read):
         (["2026-03-14T10:00Z", "17"], "line 3: time '17' is not a date"),
         (["17", "2026-03-14T10:00Z"], "line 3: time .* is not a number"),
         (["2026-02-30T10:00"], "line 2: .* is not a date"),
+        (["14.03.2026 10:00:05", "14.03.2026 10:00:61"], "line 3: time '14.03.2026 10:00:61' is not a date"),
         (["10:00:05"], "line 2: .* is not a date"),
         (["1772359200000"], "line 2: time .* is outside"),
         (["1,234"], "could be 1234 or a decimal"),
@@ -85,8 +87,17 @@ def test_doubtful_times_are_refused(read, times, message):
         read(*times)
 
 
-def test_a_spreadsheets_days_are_not_taken_for_seconds(tmp_path):
-    path = tmp_path / "links.csv"
-    path.write_text("time,tx,rx,rssi\n46082.4166666667,a,b,-60\n46082.4166782407,a,b,-60\n")
+def test_a_spreadsheets_days_are_not_taken_for_seconds(read):
     with pytest.raises(InputError, match="count of days"):
-        read_links(path)
+        read("46082.4166666667", "46082.4166666667", "46082.4166782407")
+
+
+def test_a_later_row_shows_that_a_comma_is_the_decimal_mark(read):
+    assert read("5,250", "1000,125").time_s.tolist() == [5.25, 1000.125]
+
+
+def test_fractions_of_a_spelled_second_are_kept(read):
+    assert read("14.03.2026 15:30:05,25", "14.03.2026 15:31").time_s.tolist() == [
+        MOMENT_S + 0.25,
+        MOMENT_S + 55,
+    ]
