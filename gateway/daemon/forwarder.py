@@ -59,5 +59,6 @@ class Forwarder:
 
     async def _report(self) -> None:
         while True:
+            self._health.listen(self._frames, time.monotonic())
             self._health.publish(self._health.payload(self._frames, time.monotonic()), time.monotonic())
             await asyncio.sleep(TICK_S)

@@ -183,6 +183,7 @@ class Service:
     async def _tick(self) -> None:
         while True:
             self._take_readings()
+            self._health.listen(self._tracking.ingest.frames, time.monotonic())
             self._health.publish(self.health(), time.monotonic())
             await asyncio.sleep(TICK_S)
 

@@ -102,8 +102,8 @@ class Tracking:
         """None if a solve would change nothing."""
         now_s = self._clock()
         self.window.advance(now_s)
-        overfull = f"more than {MAX_LINKS:,} links are heard, which is the limit; the weakest are left out"
-        self._problems.set("window", overfull if self.window.overfull else None)
+        overfull = f"{MAX_LINKS:,} links are heard, which is the limit; the weakest are left out"
+        self._problems.set("window", overfull if self.window.links >= MAX_LINKS else None)
         if self.solved and not forced and self._solved_at == (self._epoch, self.window.revision):
             self.reports.solved(*self.solved, (), now_s)  # a heartbeat or a held-back position may be due
             return None

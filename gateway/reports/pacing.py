@@ -21,7 +21,8 @@ class Pacing:
     def __init__(self) -> None:
         self.row: Row | None = None
         self._sent_s = -math.inf
-        self._readings_sent = self._readings = 0.0
+        self._readings = 0.0
+        self._readings_judged = 0.0  # when the last message was last held against the estimate
         self._quiet_solves = 0  # since the node's readings last grew in number
         self._corrections_s: deque[float] = deque(maxlen=CORRECTIONS_AN_HOUR)
 
@@ -36,7 +37,7 @@ class Pacing:
             self._corrections_s.append(now_s)
         elif now_s - self._sent_s < HEARTBEAT_S:
             return False
-        self.row, self._sent_s, self._readings_sent = row, now_s, readings
+        self.row, self._sent_s, self._readings_judged = row, now_s, readings
         return True
 
     def _may_correct(self, now_s: float) -> bool:
@@ -48,9 +49,11 @@ class Pacing:
         radii, (narrow, wide) = _radii_apart(old, new), sorted(map(_radius_m, (old, new)))
         if old["status"] != new["status"] or radii > LIKELY_RADII or wide > 2 * narrow:
             return True
-        settled = self._quiet_solves >= SOLVES_TO_SETTLE and self._readings > 1.3 * self._readings_sent
-        firmer = settled or self._readings >= 2.5 * self._readings_sent
-        return firmer and (radii > REFINED_RADII or wide > 1.25 * narrow)
+        settled = self._quiet_solves >= SOLVES_TO_SETTLE and self._readings > 1.3 * self._readings_judged
+        if not settled and self._readings < 2.5 * self._readings_judged:
+            return False
+        self._readings_judged = self._readings
+        return radii > REFINED_RADII or wide > 1.25 * narrow
 
 
 def _certain_change(old: Row, new: Row) -> bool:

@@ -10,11 +10,13 @@ import numpy as np
 from gateway.arrays import Floats, Indices
 
 # Each account is a mixture of (share, mean shift in dB, spread of the shift in dB).
-STILL = ((0.98, 0.0, 0.0), (0.02, 0.0, 10.0))
+STILL = ((0.975, 0.0, 0.0), (0.02, -6.0, 5.0), (0.005, 0.0, 10.0))  # deep fades outnumber peaks
 NEAR = ((1.0, 0.0, 4.0),)
-FAR = ((1.0, 0.0, 12.0),)
+FAR = ((0.3, 0.0, 2.0), (0.7, 0.0, 13.0))  # some neighbours stay as far away as they were
 BODY = ((0.35, 0.0, 0.0), (0.45, -5.0, 5.0), (0.2, 0.0, 4.0))  # mostly weakens, but also scatters
-THRESHOLD = 12.0  # natural log of the odds
+OVER_STILL, OVER_BODY = 12.0, 2.0  # natural logs of the odds that a move needs
+OVER_BODY_EACH = 0.4  # more for each reading, as one body's effects on them are far from independent
+LINGER_S = 8.0  # the odds of somebody staying right by a node fall by e in this time
 SCORES_KEPT = 160  # per node: a few rounds of a well-connected one
 
 
@@ -47,7 +49,7 @@ class Movement:
         while len(self._rows):
             evidence = _evidence(self._rows)
             best = int(evidence.argmax())
-            if evidence[best] < THRESHOLD:
+            if evidence[best] < 0:
                 break
             node = int(self._rows[best, 0])
             moved[node] = float(self._rows[best, 2])
@@ -63,8 +65,11 @@ def _first_of_node(rows: Floats) -> Indices:
 
 
 def _evidence(rows: Floats) -> Floats:
-    """For each row, the log odds that its node moved just before it."""
+    """For each row, by how much the odds that its node moved just before it exceed what is needed."""
     sums = np.cumsum(rows[:, 3:], axis=0)
-    near, far, body = (sums - (sums - rows[:, 3:])[_first_of_node(rows)]).T
-    evidence: Floats = np.maximum(near, far) - np.maximum(body, 0)
+    first = _first_of_node(rows)
+    near, far, body = (sums - (sums - rows[:, 3:])[first]).T
+    readings, lasted_s = np.arange(len(rows)) - first + 1, rows[first, 2] - rows[:, 2]
+    body += np.maximum(OVER_BODY + OVER_BODY_EACH * readings - lasted_s / LINGER_S, -OVER_STILL)
+    evidence: Floats = np.maximum(near, far) - np.maximum(OVER_STILL, body)
     return evidence

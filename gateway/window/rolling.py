@@ -19,8 +19,10 @@ SHORTEST_SPAN_S = 1800.0
 SPAN_TIMEOUTS = 12  # a reading lasts this many timeouts of the link's slower end: some 60 beacons
 ROUNDS_FOR_SILENCE = 3  # before this many, a missing link may just be a lost packet
 QUIETEST_DB = 1.0  # whole-dB readings of a steady link would otherwise seem to have no noise at all
-PRIOR_READINGS = 4  # weight of the site's noise in a link's
+FEWEST_FOR_BASELINE, LATEST_LEFT_OUT = 3, 4
+PRIOR_READINGS = 8  # weight of the site's noise in a link's
 FLOOR_MARGIN_DB = 3.0
+ODD_SIGMAS, ODD_FROM = 3.0, 12  # a reading this far off, on a link with this many, is set aside as passing
 
 
 class Snapshot(NamedTuple):
@@ -28,11 +30,12 @@ class Snapshot(NamedTuple):
 
     names: tuple[str, ...]  # by roster index
     readings: Batch
+    usual: Flags
     transmits: Flags
     listens: Flags
 
     def links(self) -> Links:
-        tx, rx, _, rssi, power, _ = self.readings
+        tx, rx, _, rssi, power, _ = self.readings.rows(self.usual)
         used = np.zeros(len(self.names), dtype=bool)
         used[tx] = used[rx] = True
         renumbered = np.cumsum(used) - 1
@@ -58,14 +61,31 @@ def _runs(keys: Indices) -> tuple[Indices, Indices]:
     return starts, np.diff(starts, append=len(keys))
 
 
+def _baselines(level_dbm: Floats, usual: Flags, starts: Indices, counts: Indices) -> tuple[Floats, Floats]:
+    """Each link's mean, and the variance of a new reading about it, from its usual readings.
+
+    The latest few, which may already be from a new place, are left out.
+    """
+    ends = starts + counts - (counts - FEWEST_FOR_BASELINE).clip(0, LATEST_LEFT_OUT)
+    centred = (level_dbm - level_dbm[0]) * usual
+    sums = np.zeros((3, len(centred) + 1))
+    np.cumsum([usual, centred, centred**2], axis=1, out=sums[:, 1:])
+    used, total, squares = sums[:, ends] - sums[:, starts]
+    used = used.clip(1)
+    scatter = squares - total**2 / used
+    site = scatter.sum() / max((used - 1).sum(), 1)
+    variance = (scatter + PRIOR_READINGS * site) / (used - 1 + PRIOR_READINGS) * (1 + 1 / used)
+    return level_dbm[0] + total / used, variance.clip(QUIETEST_DB**2)
+
+
 class Window:
     def __init__(self, roster: Roster) -> None:
         self.links = 0
-        self.overfull = False  # links were left out, to stay within MAX_LINKS
         self.revision = 0  # rises whenever the readings change
         self.moved: set[str] = set()  # found to have moved; whoever acts on them empties it
         self._roster = roster
         self._readings = Batch.of([])
+        self._usual = np.ones(0, dtype=bool)  # per reading; the others are most likely somebody in the way
         self._waiting: list[Batch] = []
         self._movement = Movement()
 
@@ -76,6 +96,7 @@ class Window:
                 self.advance(now_s)
 
     def forget(self, node: Node) -> None:
+        self._usual = self._usual[(self._readings.tx != node.index) & (self._readings.rx != node.index)]
         self._readings, *self._waiting = (
             batch.rows((batch.tx != node.index) & (batch.rx != node.index))
             for batch in (self._readings, *self._waiting)
@@ -85,23 +106,26 @@ class Window:
 
     def advance(self, now_s: float) -> None:
         """Take in the waiting readings, and drop what is old, surplus or from a former place."""
-        readings, changed = self._readings, bool(self._waiting)
+        readings, usual, changed = self._readings, self._usual, bool(self._waiting)
         if self._waiting:
             new, self._waiting = Batch.joined(self._waiting), []
             new = new.rows(self._current(new, now_s))
-            self._find_moves(new)
+            usual = np.concatenate([usual, self._judge(new)])
             readings = Batch.joined([readings, new])
         keys = _keys(readings)
         kept = np.flatnonzero(self._current(readings, now_s))
         kept = kept[np.argsort(keys[kept], kind="stable")]  # nearly sorted, so this is close to linear
         starts, counts = _runs(keys[kept])
         depth = np.full(len(starts), min(DEPTH, max(2, MAX_READINGS // max(len(starts), 1))))
-        self.links, self.overfull = min(len(starts), MAX_LINKS), len(starts) > MAX_LINKS
-        if self.overfull:
+        self.links = min(len(starts), MAX_LINKS)
+        if len(starts) > MAX_LINKS:
             depth[np.argsort(-readings.rssi_dbm[kept[starts]])[MAX_LINKS:]] = 0  # the weakest say the least
         kept = kept[np.arange(len(kept)) >= np.repeat(starts + counts - depth, counts)]
         self.revision += changed or len(kept) < len(keys)
-        self._readings = readings.rows(kept)
+        self._readings, usual = readings.rows(kept), usual[kept]
+        starts, counts = _runs(keys[kept])
+        lasting = 2 * np.add.reduceat(usual, starts, dtype=np.intp) <= counts  # a change that stays is real
+        self._usual = usual | np.repeat(lasting, counts)
 
     def snapshot(self, now_s: float) -> Snapshot:
         """The readings as of the last `advance`, and whose silence means "too far away"."""
@@ -120,7 +144,9 @@ class Window:
         settled = self._per_node(n.since_s if n and n.reports_all else np.inf for n in nodes)
         in_time = settled < last_but_one_s[transmits].min(initial=np.inf)
         listens = awake & (received >= ROUNDS_FOR_SILENCE) & in_time
-        return Snapshot(tuple(node.id if node else "" for node in nodes), readings, transmits, listens)
+        return Snapshot(
+            tuple(node.id if node else "" for node in nodes), readings, self._usual, transmits, listens
+        )
 
     def _per_node(self, values: Iterable[float]) -> Floats:
         return np.fromiter(values, float, len(self._roster.by_index))
@@ -142,37 +168,28 @@ class Window:
         )
         return readings.time_s >= from_s
 
-    def _find_moves(self, new: Batch) -> None:
+    def _judge(self, new: Batch) -> Flags:
+        """Hold new readings against their links' past: note who moved, and say which are usual."""
         old = self._readings
-        keys, level = _keys(old), old.level_dbm
+        keys = _keys(old)
         starts, counts = _runs(keys)
-        repeated = counts > 1
-        if not repeated.any():
-            return
-        mean = np.add.reduceat(level, starts) / counts
-        scatter = np.add.reduceat(level**2, starts) - counts * mean**2
-        site_variance = max(float(np.median(scatter[repeated] / (counts[repeated] - 1))), QUIETEST_DB**2)
-        variance = (
-            (scatter + PRIOR_READINGS * site_variance) / (counts - 1 + PRIOR_READINGS) * (1 + 1 / counts)
-        )
-
+        if counts.max(initial=0) < FEWEST_FOR_BASELINE:
+            return np.ones(len(new.tx), dtype=bool)
+        mean_dbm, variance = _baselines(old.level_dbm, self._usual, starts, counts)
         link = np.searchsorted(keys[starts], _keys(new)).clip(max=len(starts) - 1)
         known = keys[starts[link]] == _keys(new)
-        # A strong link between two long-known nodes that never heard each other has risen from the floor.
-        above_floor_db = new.rssi_dbm - old.rssi_dbm[starts].min() - FLOOR_MARGIN_DB
+        # A strong link between long-known nodes that never heard each other has risen from below the floor.
+        above_floor_db = new.rssi_dbm - old.rssi_dbm[starts].min()
         sent, received = self._rounds(old.tx[starts], counts), self._rounds(old.rx[starts], counts)
-        risen = (
-            ~known
-            & (np.minimum(sent[new.tx], received[new.rx]) > 2 * ROUNDS_FOR_SILENCE)
-            & (above_floor_db > 0)
+        long_known = np.minimum(sent[new.tx], received[new.rx]) > 2 * ROUNDS_FOR_SILENCE
+        scored = np.where(
+            known, counts[link] >= FEWEST_FOR_BASELINE, long_known & (above_floor_db > FLOOR_MARGIN_DB)
         )
-        scored = risen | (known & repeated[link])
-        shift_db = np.where(known, new.level_dbm - mean[link], above_floor_db)
-        noise = np.where(known, variance[link].clip(QUIETEST_DB**2), 2 * site_variance)
-        moves = self._movement.observe(
-            *(column[scored] for column in (new.tx, new.rx, new.time_s, shift_db, noise))
-        )
-        for index, time_s in moves.items():
+        shift_db = np.where(known, new.level_dbm - mean_dbm[link], above_floor_db + FLOOR_MARGIN_DB)
+        columns = new.tx, new.rx, new.time_s, shift_db, np.where(known, variance[link], variance.mean())
+        for index, time_s in self._movement.observe(*(column[scored] for column in columns)).items():
             if node := self._roster.by_index[index]:
                 node.since_s = node.valid_from_s = time_s
                 self.moved.add(node.id)
+        usual: Flags = ~known | (counts[link] < ODD_FROM) | (shift_db**2 < ODD_SIGMAS**2 * variance[link])
+        return usual

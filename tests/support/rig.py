@@ -1,0 +1,118 @@
+"""The daemon's stages on a simulated clock, for behaviour that takes hours."""
+
+import json
+import math
+import random
+
+from firmware_protocol import FrameDecoder
+from gateway.daemon.problems import Problems
+from gateway.daemon.state import State
+from gateway.daemon.tracking import Tracking
+from gateway.mqtt.broker import Broker
+from gateway.radios.base import Packet, Reading
+from gateway.settings import Settings
+from tests.support.daemon import ANCHORS, ROOT
+
+KEY = bytes(range(16))
+
+
+class Transcript(Broker):
+    """Notes (time, topic, payload) for everything that would be published."""
+
+    def __init__(self, settings, clock):
+        super().__init__(settings.mqtt, f"{ROOT}/status")
+        self.messages, self.clock = [], clock
+
+    def retain(self, topic, payload):
+        if (
+            self._retained.get(topic)
+            != (payload if isinstance(payload, str) else json.dumps(payload)).encode()
+        ):
+            self.send(topic, payload)
+        super().retain(topic, payload)
+
+    def clear(self, topic):
+        self.send(topic, None)
+        super().clear(topic)
+
+    def send(self, topic, payload):
+        self.messages.append((self.clock(), topic, payload))
+
+
+class Rig:
+    def __init__(self, anchors=ANCHORS, state=None, seed=0, **tables):
+        nodes = [{"id": id_, "position": at} for id_, at in anchors.items()]
+        self.settings = Settings(
+            **{"site": {"id": "test"}, "network": {"key": KEY.hex()}, "nodes": nodes} | tables
+        )
+        self.now_s, self.rng, self._shadowing = 0.0, random.Random(seed), {}
+        self.broker, self.problems = Transcript(self.settings, self.clock), Problems(self.clock)
+        self.tracking = Tracking(self.settings, state or State(), KEY, self.broker, self.problems, self.clock)
+        self.ingest, self.moves = self.tracking.ingest, []
+
+    def clock(self):
+        return self.now_s
+
+    def solve(self):
+        self.tracking.tick()
+        if job := self.tracking.prepare():
+            self.moves += [(self.now_s, node) for node in job.moved]
+            self.tracking.finish(job, *job.run())
+
+    def talk(
+        self,
+        places,
+        rounds,
+        interval_s=10.0,
+        fading_db=2.0,
+        shadowing_db=0.0,
+        reach_m=math.inf,
+        loss=None,
+        senders=None,
+    ):
+        """Text readings: a round is a beacon from each node, then a solve. `loss(tx, rx)` is in dB."""
+        for _ in range(rounds):
+            for tx in senders or places:
+                self.now_s += interval_s / len(senders or places)
+                for rx, there in places.items():
+                    if tx != rx and (metres := math.dist(places[tx], there)) < reach_m:
+                        shadow = self._shadowing.setdefault(
+                            frozenset((places[tx], there)), self.rng.gauss(0, 1)
+                        )
+                        noise = (
+                            shadow * shadowing_db
+                            + self.rng.gauss(0, fading_db)
+                            - (loss(tx, rx) if loss else 0)
+                        )
+                        self.ingest.reading(Reading(tx, rx, round(-40 - 28 * math.log10(metres) + noise)))
+            self.solve()
+
+    def listen(self, site, seconds, solve_every_s=5.0):
+        """Beacons from a gateway.simulation.Site."""
+        decoder = FrameDecoder()
+        for _ in range(round(seconds / solve_every_s)):
+            for arrival in site.run(site.now_s + solve_every_s):
+                self.now_s = arrival.time_s
+                for frame in decoder.feed(arrival.data):
+                    self.ingest.packet(
+                        Packet(frame.payload, arrival.receiver, frame.signal_dbm, frame.snr_db)
+                    )
+            self.now_s = site.now_s
+            self.solve()
+
+    def wait(self, seconds, step_s=5.0):
+        for _ in range(round(seconds / step_s)):
+            self.now_s += step_s
+            self.solve()
+
+    def sent(self, topic, since_s=0.0):
+        return [
+            p for time_s, name, p in self.broker.messages if name == f"{ROOT}/{topic}" and time_s >= since_s
+        ]
+
+    def xy(self, node):
+        row = self.sent(f"nodes/{node}/position")[-1]
+        return row["x"], row["y"]
+
+    def events(self, since_s=0.0):
+        return [(e["event"], e["node"], e.get("zone")) for e in self.sent("events", since_s)]
