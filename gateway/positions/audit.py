@@ -19,6 +19,7 @@ OUT_OF_SHAPE = 3.0  # standard errors
 ODD_GAIN_DB = 10.0
 ALARMING = 1.5  # times those limits: a new suspect that cannot wait for the next cold solve
 
+LEAST_SPARE_LINKS = 8  # with fewer, any anchor positions fit
 MOST_TRIED = 2  # in each round
 MOST_RELEASED = 4
 # To be accused, an anchor must lie
@@ -99,6 +100,8 @@ def audit(
         return _Trial(names, after, off * (gained + RELEASE_COST) / (EVIDENCE * (1 + after.correlated)))
 
     while len(held := _held(estimate)) >= 3 and len(released) < MOST_RELEASED:
+        if estimate.fit.problem.network.spare_links < LEAST_SPARE_LINKS:
+            break
         known = [name for name in held if name in accused or name in moved]
         names = list(dict.fromkeys(known + suspects(estimate)))[:MOST_TRIED]
         trials = [trial(frozenset([name])) for name in names]

@@ -3,42 +3,63 @@
 If they do, each counts for less than one observation, and more of them help less than they seem to.
 """
 
-from math import exp, sqrt
+from math import exp
 
 import numpy as np
 
 from gateway.arrays import Floats
 from gateway.positions.fit import Fit
 
-HARMONICS = 3  # from the second up; the first looks like a shift of the node, so the fit has absorbed it
-INDEPENDENT_POWER = 0.92  # a little under 1, since the fit absorbs some of the others too
-LEAST_CORRELATION = 0.014  # per harmonic, that counts as correlated
-PRIOR_LOG_ODDS = 1.0  # real sites usually are
-STRENGTH_BY_EXCESS = ((0.7, 2.5), (1.0, 1.5))
+SAMPLE = 128  # nodes whose residuals are examined
+NEIGHBOURS = 3
+HARMONICS = 4
+HARMONIC_POWER, HARMONIC_WEIGHT = 0.75, 0.1  # what a fit leaves of independent noise; and onto one scale
+# The statistic is about -0.04 for independent links, and 0.1 or more in measured buildings.
+BETWEEN, APART = 0.035, 0.1
+PRIOR_LOG_ODDS = 1.0  # real sites usually are correlated
+CROWDED_LINKS = (6, 14)  # of a typical node: fewer leave in different directions, and share little
+STRONG = ((6.0, 13.0), (1.0, 1.3))  # statistic × links, and the strength that it gives
+
 DISCOUNT = 1.3  # a correlated link counts for 1 / (1 + this)
 SHARED_PER_LINK = 0.2  # the correlation between the errors that two of a node's links cause in its position
-FREE_LINKS = 8  # so few links leave in different directions
+FREE_LINKS = 8
 
 
 def strength(fit: Fit) -> float:
-    """From 0 for independent links, through 1 for a usual building, judged by patterns by bearing in each node's residuals.
+    """From 0 for independent links to about 1 for a usual building, weighed by how likely each is."""
+    network = fit.problem.network
+    links = float(network.degree[~network.anchored].sum()) / max(np.count_nonzero(~network.anchored), 1)
+    if links <= CROWDED_LINKS[0]:
+        return 0.0
+    statistic, error2 = _statistic(fit), 0.65**2 / len(network.a) + 0.012**2
+    log_odds = PRIOR_LOG_ODDS + APART * (statistic - BETWEEN) / error2
+    size = np.interp(links, CROWDED_LINKS, (0, 1)) * np.interp(statistic * links, *STRONG)
+    return float(size) / (1 + exp(-max(log_odds, -30)))
 
-    For independent residuals r, the power |Σ r exp(ihθ)|² of every harmonic h averages Σ r². A correlation
-    ρ adds ρ × links to that ratio.
+
+def _statistic(fit: Fit) -> float:
+    """Two signs in the residuals r: a node errs alike towards neighbouring nodes, and towards like bearings.
+
+    For the second, the power |Σ r exp(ihθ)|² of each harmonic h averages Σ r² if the r are independent.
     """
-    pairs, pull = fit.problem.pairs, fit.point.pull
-    bearing = np.exp(1j * np.arctan2(fit.point.lean[1], fit.point.lean[0]))
-    term, power = pull * bearing, 0.0
-    for harmonic in range(2, 2 + HARMONICS):
-        term = term * bearing
-        gather = pairs.net if harmonic % 2 else pairs.total  # the far end sees the bearing turned by π
-        power += float((gather(term.real) ** 2 + gather(term.imag) ** 2).sum()) / HARMONICS
-    excess = power / (2 * float(pull @ pull) + 1e-30) - INDEPENDENT_POWER
-    links = max(2 * pairs.heard / pairs.size - 1, 0)
-    expected, error = LEAST_CORRELATION * links, sqrt(1.3 / (HARMONICS * pairs.size) + 0.05**2)
-    expected = max(expected, min(excess, 6 * expected))
-    log_odds = PRIOR_LOG_ODDS + expected * (excess - expected / 2) / error**2
-    return float(np.interp(excess, *STRENGTH_BY_EXCESS)) / (1 + exp(-max(log_odds, -30)))
+    pairs, points = fit.problem.pairs, fit.xy[0] + 1j * fit.xy[1]
+    sample = np.argsort(np.abs(points - points.mean()))[:SAMPLE]
+    row = np.full(pairs.size, len(sample))  # a spare row takes the rest
+    row[sample] = np.arange(len(sample))
+    residual = np.zeros((len(sample) + 1, pairs.size))
+    residual[row[pairs.a], pairs.b] = residual[row[pairs.b], pairs.a] = fit.point.pull
+    residual, offset = residual[:-1], points - points[sample, None]
+    power = float((residual**2).sum()) + 1e-30
+
+    apart = np.abs(offset[:, sample])
+    np.fill_diagonal(apart, np.inf)
+    alike = float((residual * residual[apart.argsort(axis=1)[:, :NEIGHBOURS]].mean(axis=1)).sum()) / power
+
+    bearing, term, patterned = offset / (np.abs(offset) + 1e-30), residual.astype(complex), 0.0
+    for _ in range(HARMONICS):
+        term *= bearing
+        patterned += float((np.abs(term.sum(axis=1)) ** 2).sum()) / power / HARMONICS
+    return alike + HARMONIC_WEIGHT * (patterned - HARMONIC_POWER)
 
 
 def trust(correlated: float, shadowed: float) -> float:
@@ -48,4 +69,4 @@ def trust(correlated: float, shadowed: float) -> float:
 
 def design_effect(correlated: float, shadowed: float, links: Floats) -> Floats:
     """The variance of a position over what it would be were its links independent: 1 + ρ × links."""
-    return 1 + correlated * shadowed * np.maximum(SHARED_PER_LINK * (links - FREE_LINKS), DISCOUNT)
+    return 1 + min(correlated, 1) * shadowed * np.maximum(SHARED_PER_LINK * (links - FREE_LINKS), DISCOUNT)

@@ -12,7 +12,8 @@ from gateway.arrays import Floats, Indices
 from gateway.positions.energy import GAIN, LOG_GAIN_SPREAD, LOG_VARIANCE, Point, Problem, X, Y, split
 from gateway.positions.graph import far_apart
 
-MOST_CLUSTERS = 100
+FEWEST_CLUSTERS, MOST_CLUSTERS = 40, 100  # and one more for each
+NODES_PER_CLUSTER = 20
 MODEL = 3  # LEVEL, SLOPE and HEIGHT are coupled to the nodes; the other shared values stand alone
 PIN = 1e4  # anchors stay in the matrix, held this many times more stiffly than by their links
 WITHIN_SITE = 0.5  # however weak its links, a node's deviation is at most this share of the span
@@ -24,7 +25,13 @@ class Curvature:
         nodes, shared = split(point.state)
         self._free, self._stiffness = problem.free, point.stiffness
         self._whole = pairs.size <= MOST_CLUSTERS
-        self._cluster = np.arange(pairs.size) if self._whole else far_apart(nodes[:2], MOST_CLUSTERS)[1]
+        self._cluster = (
+            np.arange(pairs.size)
+            if self._whole
+            else far_apart(nodes[:2], min(FEWEST_CLUSTERS + pairs.size // NODES_PER_CLUSTER, MOST_CLUSTERS))[
+                1
+            ]
+        )
         self._clusters = int(self._cluster.max()) + 1
 
         # A pair's Jacobian is (lean, 1) at its first end, (-lean, 1) at its second, and `model` in the model.
@@ -42,6 +49,8 @@ class Curvature:
         own[:, :2, :2] += self._pin
         if not self._whole:
             self._alone = np.linalg.inv(own)  # each node's covariance were all else known
+            # Of which its cluster's covariance already holds one part in as many as it has members.
+            self._within = self._alone * (1 - 1 / np.bincount(self._cluster)[self._cluster, None, None])
             own[anchored, :2], own[anchored, :, :2] = 0, 0  # a cluster moves without its anchors
         self._inverse = np.linalg.inv(self._between_clusters(problem, point, own))
 
@@ -79,7 +88,7 @@ class Curvature:
         coarse = self._inverse @ np.concatenate([*totals, shared[:MODEL]])
         node_step[:3] = coarse[:-MODEL].reshape(3, -1)[:, self._cluster]
         if not self._whole:
-            node_step[:3] += np.einsum("nij,jn->in", self._alone, nodes[:3])
+            node_step[:3] += np.einsum("nij,jn->in", self._within, nodes[:3])
         node_step[LOG_VARIANCE] = nodes[LOG_VARIANCE]
         shared_step[:MODEL], shared_step[MODEL:] = coarse[-MODEL:], shared[MODEL:] / self._stiffness[MODEL:]
         return step * self._free
@@ -88,7 +97,7 @@ class Curvature:
         """(n, 2, 2): of each position, with every other position, the gains and the model unknown too."""
         index = self._cluster[:, None] + np.arange(2) * self._clusters
         joint = self._inverse[index[:, :, None], index[:, None, :]]
-        return joint if self._whole else joint + self._alone[:, :2, :2]
+        return joint if self._whole else joint + self._within[:, :2, :2]
 
     def compliance(self, anchors: Indices) -> Floats:
         """(anchors, 2, 2): the covariance that each would have if it alone were unpinned."""

@@ -10,8 +10,8 @@ from math import exp, log, log1p, sqrt
 import numpy as np
 
 from gateway.arrays import Floats
-from gateway.positions.network import Network
-from gateway.positions.outline import Outline
+from gateway.positions.network import USUAL_MISSED, Network
+from gateway.positions.outline import Box, Outline
 from gateway.positions.pairs import Pairs
 
 DB = 10 / log(10)  # slope per unit of exponent
@@ -29,10 +29,12 @@ SHADOWING = (log(5.0), 0.5)
 GAIN_SPREAD = (log(2.0), 0.6)
 HEIGHT_WIDTH_M = 3.0
 PRIOR_TAILS = 3.0  # Student-t degrees of freedom: enough links can show that a site is clean
+CLEAN_LOG_DB = -9.0  # the shadowing and gain spread of a site that has neither, a hypothesis of its own
+CLEAN_ENERGY = 4.0  # minus its prior log odds
+MARGIN_TAILS = {True: 100.0, False: 2.0}  # Lomax shape, by whether the outline is tight
 BLOCKED = (0.5, 15.0)  # pairs seen beforehand that were and were not
-MISSED = (0.2, 10.0)
 
-LEAST_NOISE_DB2 = 1e-3
+LEAST_NOISE_DB2 = 1e-4
 BLOCKAGE_DB = (12.0, 7.0)  # what a wall in the way takes, and how much that varies
 WILD_SHARE, WILD_DB = 1e-3, 20.0  # readings that nothing explains
 
@@ -40,6 +42,10 @@ WILD_SHARE, WILD_DB = 1e-3, 20.0  # readings that nothing explains
 def split(state: Floats) -> tuple[Floats, Floats]:
     """Views of the (4, n) node rows and of the shared values."""
     return state[:-SHARED].reshape(4, -1), state[-SHARED:]
+
+
+def is_clean(shared: Floats) -> bool:
+    return bool(shared[LOG_SHADOWING] == CLEAN_LOG_DB)
 
 
 def sigmoid(z: Floats) -> Floats:
@@ -88,7 +94,7 @@ def evaluate(problem: Problem, state: Floats) -> Point:
     variance = np.exp(nodes[LOG_VARIANCE]) * loose
     table = np.concatenate([nodes[:3], variance[None]])
     first, second = table.take(pairs.a, axis=1), table.take(pairs.b, axis=1)
-    heard = pairs.heard
+    heard = pairs.measured
 
     # Mean and variance of ln(distance) between two round Gaussians, whose variances add up to `blur`.
     offset, blur = first[:2] - second[:2], first[3] + second[3] + 1e-12
@@ -101,13 +107,11 @@ def evaluate(problem: Problem, state: Floats) -> Point:
     predicted = first[GAIN] + second[GAIN] + (level - slope * log_distance)
 
     shadowing_db2 = exp(2 * log_shadowing)
-    noise = network.fading_db2 + (shadowing_db2 + LEAST_NOISE_DB2)
+    noise = pairs.fading_db2 + (shadowing_db2 + LEAST_NOISE_DB2)
     usual_noise = float(noise.sum()) / heard
-    residual = predicted[:heard] - network.rssi_dbm
-    if len(network.saturated):
-        residual[network.saturated] = np.minimum(residual[network.saturated], 0)
+    residual = predicted - pairs.level_dbm
     energy, d_predicted, weight, d_noise, share = _heard(
-        residual, slope**2 * log_variance, noise, logit_blocked
+        residual[:heard], slope**2 * log_variance, noise, logit_blocked
     )
     blocked = 1 / (1 + exp(-logit_blocked))
     d_shared[LOGIT_BLOCKED] = trust * (blocked * heard - share)
@@ -122,7 +126,7 @@ def evaluate(problem: Problem, state: Floats) -> Point:
     stiffness[LOGIT_MISSED] = trust * heard * missed
     if len(predicted) > heard:
         width = 0.59 * sqrt(usual_noise)
-        over = predicted[heard:] - pairs.floor_dbm
+        over = residual[heard:] * pairs.side
         below = sigmoid(over / -width)
         chance = missed + (1 - missed) * below
         energy -= float(np.log(chance).sum())
@@ -130,7 +134,7 @@ def evaluate(problem: Problem, state: Floats) -> Point:
         push = below * above / width
         d_noise -= 0.5 * float(push @ over) / usual_noise
         d_shared[LOGIT_MISSED] -= trust * missed * float(above.sum())
-        residual, d_predicted = np.concatenate([residual, over]), np.concatenate([d_predicted, push])
+        d_predicted = np.concatenate([d_predicted, push * pairs.side])
         weight = np.concatenate([weight, push * np.maximum(below, 0.2) / width])
     energy, d_predicted, weight, d_noise = (
         trust * energy,
@@ -176,9 +180,12 @@ def evaluate(problem: Problem, state: Floats) -> Point:
     d_nodes[:2] += (normals * force).sum(axis=1)
     d_variance += (ramp - z * step).sum(axis=0) * steep * 0.18 / edge
     scaled = margins_m / problem.outline.margin_m
-    energy += float((scaled - np.log(scaled)).sum())
-    d_shared[LOG_MARGINS] = margins_m * (count * d_log_area - force.sum(axis=1)) + scaled - 1
-    stiffness[LOG_MARGINS] = margins_m**2 * 0.5 * bend.sum(axis=1) + 1 + np.abs(d_shared[LOG_MARGINS])
+    tails = MARGIN_TAILS[problem.outline.tight]
+    energy += float(((tails + 1) * np.log1p(scaled / tails) - np.log(scaled)).sum())
+    scaled *= (tails + 1) / (tails + scaled)
+    pressure, give = (force.sum(axis=1), bend.sum(axis=1)) if isinstance(problem.outline, Box) else (0, 0)
+    d_shared[LOG_MARGINS] = margins_m * (count * d_log_area - pressure) + scaled - 1
+    stiffness[LOG_MARGINS] = margins_m**2 * 0.5 * give + 1 + np.abs(d_shared[LOG_MARGINS])
 
     energy -= float(nodes[LOG_VARIANCE] @ loose)  # the entropy
     d_nodes[LOG_VARIANCE] = d_variance * variance - 1
@@ -240,12 +247,13 @@ def _priors(shared: Floats, gradient: Floats, stiffness: Floats) -> float:
         energy += 0.5 * ((value - centre) / width) ** 2
         gradient[index] += rate * (value - centre) / width**2
         stiffness[index] += (rate / width) ** 2
+    energy += CLEAN_ENERGY * (clean := is_clean(shared))
     for index, (centre, width) in ((LOG_SHADOWING, SHADOWING), (LOG_GAIN_SPREAD, GAIN_SPREAD)):
         room = PRIOR_TAILS * width**2 + (values[index] - centre) ** 2
-        energy += (PRIOR_TAILS + 1) / 2 * log(room)
+        energy += 0 if clean else (PRIOR_TAILS + 1) / 2 * log(room / PRIOR_TAILS / width**2)
         gradient[index] += (PRIOR_TAILS + 1) * (values[index] - centre) / room
         stiffness[index] += (PRIOR_TAILS + 1) / room
-    for index, (yes, no) in ((LOGIT_BLOCKED, BLOCKED), (LOGIT_MISSED, MISSED)):
+    for index, (yes, no) in ((LOGIT_BLOCKED, BLOCKED), (LOGIT_MISSED, USUAL_MISSED)):
         share = 1 / (1 + exp(-values[index]))
         energy -= yes * log(share) + no * log1p(-share)
         gradient[index] += (yes + no) * share - yes

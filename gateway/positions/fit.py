@@ -15,6 +15,7 @@ from gateway.positions.energy import (
     GAIN,
     HEIGHT,
     LEVEL,
+    LOG_GAIN_SPREAD,
     LOG_MARGINS,
     LOG_SHADOWING,
     LOG_VARIANCE,
@@ -25,6 +26,7 @@ from gateway.positions.energy import (
     Point,
     Problem,
     evaluate,
+    is_clean,
     split,
 )
 from gateway.positions.network import Network
@@ -81,16 +83,25 @@ def first_state(network: Network, xy: Floats, level: float, slope: float) -> Flo
     nodes, shared = split(state)
     nodes[:2] = np.where(network.anchored, network.anchors_xy, xy)
     nodes[LOG_VARIANCE] = 2 * (log(0.15) + (level - np.median(network.rssi_dbm)) / slope)
-    shared[[LEVEL, SLOPE, LOG_SHADOWING, LOGIT_BLOCKED, LOGIT_MISSED]] = level, slope, log(4), -3.5, -4
+    shared[[LEVEL, SLOPE, LOG_SHADOWING, LOGIT_BLOCKED, LOGIT_MISSED]] = (
+        level,
+        slope,
+        log(4),
+        -3.5,
+        log(network.missed / (1 - network.missed)),
+    )
     return state
 
 
 def enclose(state: Floats, outline: Outline) -> Floats:
-    """The state with margins that take in every node."""
+    """The state with the usual margins of a tight outline, or with loose ones that take in every node."""
     state = state.copy()
     nodes, shared = split(state)
-    outside_m = outline.beyond(nodes[:2], np.zeros(4))[0].max(axis=1)
-    shared[LOG_MARGINS] = np.log(np.maximum(outside_m, 0) + outline.margin_m / 3)
+    if outline.tight:
+        shared[LOG_MARGINS] = log(outline.margin_m)
+    else:
+        outside_m = outline.beyond(nodes[:2], np.zeros(4))[0].max(axis=1)
+        shared[LOG_MARGINS] = np.log(np.maximum(outside_m, 0) + outline.margin_m / 3)
     return state
 
 
@@ -114,15 +125,14 @@ def pose(network: Network, options: Options, outline: Outline, trust: float, sta
     free_nodes[:] = ~network.anchored
     free_nodes[GAIN] = 1
     free_shared[[LEVEL, SLOPE]] = options.rssi_at_1m is None, options.exponent is None
+    free_shared[[LOG_SHADOWING, LOG_GAIN_SPREAD]] = not is_clean(shared)
     free_shared[HEIGHT] = network.unlevelled.any()
 
     scatter_db = sqrt(exp(2 * shared[LOG_SHADOWING]) + network.fading_db2.mean())
     budget_db = shared[LEVEL] + network.power_db.max() - network.floor_dbm + SILENT_WITHIN * scatter_db
     reach_m = SILENT_SLACK * exp(min(budget_db / shared[SLOPE], 30))
-    shortening = np.exp((nodes[GAIN] / shared[SLOPE]).clip(-1, 1))
-    chosen = pairs.select(
-        network, nodes[:2], reach_m if network.size > ALL_PAIRS_UP_TO else np.inf, shortening
-    )
+    boost = np.exp((nodes[GAIN] / shared[SLOPE]).clip(-1, 1))
+    chosen = pairs.select(network, nodes[:2], reach_m if network.size > ALL_PAIRS_UP_TO else np.inf, boost)
     return Problem(
         network=network,
         pairs=chosen,

@@ -9,10 +9,9 @@ import numpy as np
 from gateway.arrays import Flags, Floats, Indices
 from gateway.positions import repair, start
 from gateway.positions.audit import Audit
-from gateway.positions.energy import DB, GAIN, LEVEL, LOG_VARIANCE, SLOPE, split
+from gateway.positions.energy import DB, GAIN, LEVEL, LOG_VARIANCE, SLOPE, is_clean, split
 from gateway.positions.fit import first_state, pose, settle
 from gateway.positions.network import Network
-from gateway.positions.outline import Box
 from gateway.positions.search import Estimate, Incumbent
 from gateway.positions.types import Calibration, Options, Site
 
@@ -70,8 +69,7 @@ def incumbent(
     if isinstance(previous, Memory):
         estimate = previous.audit.estimate
         column, known = _columns(network.names, estimate.fit.problem.network.names, moved)
-        bounds = estimate.fit.problem.outline
-        state, tight = _carry(estimate, network, column, known), isinstance(bounds, Box) and bounds.tight
+        state, tight = _carry(estimate, network, column, known), estimate.fit.problem.outline.tight
     else:
         column, known = _columns(network.names, list(previous.positions), moved)
         xy = np.array([*previous.positions.values(), (0, 0)], dtype=float)[column] - network.origin
@@ -93,6 +91,7 @@ def warm(memory: Memory, network: Network, moved: Collection[str]) -> Estimate |
     column, known = _columns(network.names, last.fit.problem.network.names, moved)
     if (
         memory.age >= COLD_EVERY
+        or is_clean(last.fit.shared)  # which holds its noise fixed, and so cannot notice a change
         or np.count_nonzero(network.anchored) != memory.anchors
         or not known[network.anchored].all()
         or np.count_nonzero(~known) > max(CHANGED * network.size, 1)

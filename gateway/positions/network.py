@@ -10,12 +10,11 @@ from gateway.arrays import Flags, Floats, Indices
 from gateway.positions.graph import components
 from gateway.positions.types import Links, Site
 
-USUAL_FADING_DB = 2.0  # assumed when no link was heard twice
 FLOOR_QUANTILE = 0.003  # a few stray readings must not set the floor
-PILE_DB = 1.0  # links this near the strongest one are saturated, if they are
-PILE_LINKS = 4  # at least this many
-PILE_RATIO = 3.0  # and this much denser than the links in the next
-BELOW_PILE_DB = 4.0
+PILE_DB = 1.0  # links this near the strongest one are saturated, if they outnumber
+PILE_LINKS = 5  # by this many
+BELOW_PILE_DB = 4.0  # what the density in the next so many decibels would lead one to expect
+USUAL_MISSED = (0.2, 10.0)  # pairs in range, seen beforehand, that were and were not missed
 ASYMMETRY_SWEEPS = 4
 BELOW_ANCHORS_M = 1.0
 
@@ -40,7 +39,7 @@ class Network:
     b: Indices
     rssi_dbm: Floats
     fading_db2: Floats  # the variance that fading leaves in `rssi_dbm`
-    saturated: Indices  # pairs whose true level may be higher than they read
+    saturated: Flags  # pairs whose true level may be higher than they read
     floor_dbm: float
 
     @property
@@ -50,6 +49,33 @@ class Network:
     @cached_property
     def degree(self) -> Indices:
         return np.bincount(self.a, minlength=self.size) + np.bincount(self.b, minlength=self.size)
+
+    @property
+    def spare_links(self) -> int:
+        """The pairs beyond the two that each position uses up: what is left to check the model with."""
+        return len(self.a) - 2 * int(np.count_nonzero(~self.anchored))
+
+    @cached_property
+    def talks(self) -> Flags:
+        """Whether any pair with 0, 1 and 2 anchors in it was heard."""
+        return np.bincount(self.anchored[self.a].astype(np.intp) + self.anchored[self.b], minlength=3) > 0
+
+    def audible(self, a: Indices, b: Indices) -> Flags:
+        """Whether silence would mean anything. It does not among tags, or anchors, that never hear each other."""
+        transmits, listens = self.transmits & self.settled, self.listens & self.settled
+        kinds = self.anchored[a].astype(np.intp) + self.anchored[b]
+        return (transmits[a] & listens[b] | transmits[b] & listens[a]) & self.talks[kinds]
+
+    @cached_property
+    def missed(self) -> float:
+        """A first guess at the share of pairs in range that go unheard: a node's two loudest neighbours are."""
+        node, other = np.concatenate([self.a, self.b]), np.concatenate([self.b, self.a])
+        other = other[np.lexsort((-np.tile(self.rssi_dbm, 2), node))]
+        first = (np.cumsum(self.degree) - self.degree)[self.degree > 3]
+        a, b = np.minimum(other[first], other[first + 1]), np.maximum(other[first], other[first + 1])
+        keys, wanted = self.a * self.size + self.b, (a * self.size + b)[self.audible(a, b)]
+        unheard = keys.take(np.searchsorted(keys, wanted), mode="clip") != wanted
+        return (int(unheard.sum()) + USUAL_MISSED[0]) / (len(wanted) + sum(USUAL_MISSED))
 
     def pair_power_db(self, a: Indices, b: Indices) -> Floats:
         return _pair_power_db(self.power_db, self.transmits, a, b)
@@ -120,7 +146,7 @@ def build(links: Links, site: Site, unsettled: Collection[str] = ()) -> Network 
         b=b,
         rssi_dbm=mean_dbm - lost_db,
         fading_db2=fading_db2 / readings,
-        saturated=_saturated(received_dbm),
+        saturated=_saturated(received_dbm, np.sqrt(fading_db2)),
         floor_dbm=_floor(received_dbm - lost_db),
     )
 
@@ -143,9 +169,9 @@ def _floor(received_dbm: Floats) -> float:
 
 
 def _fading(spread_db: Floats, count: Floats) -> float:
-    """The variance of one reading about the mean of its link."""
+    """The variance of one reading about the mean of its link. Without repeats it passes for shadowing."""
     freedom = count - 1
-    return float((freedom @ spread_db**2 + 1e-3 * USUAL_FADING_DB**2) / (freedom.sum() + 1e-3))
+    return float(freedom @ spread_db**2 / max(freedom.sum(), 1))
 
 
 def _asymmetry(
@@ -193,10 +219,11 @@ def _survivor_bias(
     return bias
 
 
-def _saturated(received_dbm: Floats) -> Indices:
+def _saturated(received_dbm: Floats, fading_db: float) -> Flags:
     """Strong links are rare, so a pile of them at the very top is the receiver's ceiling."""
     below = received_dbm.max() - received_dbm
-    pile = np.flatnonzero(below <= PILE_DB)
-    next_down = np.count_nonzero(below <= PILE_DB + BELOW_PILE_DB) - len(pile)
-    piled = len(pile) >= PILE_LINKS and len(pile) / PILE_DB > PILE_RATIO * next_down / BELOW_PILE_DB
-    return pile if piled and 2 * len(pile) < len(below) else pile[:0]
+    pile = np.count_nonzero(below <= PILE_DB)
+    next_down = np.count_nonzero(below <= PILE_DB + BELOW_PILE_DB) - pile
+    clipped: Flags = below <= max(PILE_DB, fading_db)
+    piled = pile >= PILE_LINKS + PILE_DB * next_down / BELOW_PILE_DB and 2 * clipped.sum() < len(below)
+    return clipped & piled

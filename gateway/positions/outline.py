@@ -48,24 +48,31 @@ class Box:
 
 @dataclass(frozen=True)
 class Polygon:
-    """One wall, which stays where the user drew it."""
+    """Walls that stay where the user drew them."""
 
     span_m: float
     wall_m: float
     margin_m: float
     points: Floats  # (k, 2)
+    tight: bool = True
     log_odds: float = 0.0
 
     def beyond(self, xy: Floats, margins_m: Floats) -> tuple[Floats, Floats]:
-        start = self.points @ [1, 1j]
-        edge = np.roll(start, -1) - start
-        nearest = np.empty(xy.shape[1], dtype=complex)
-        for low in range(0, len(nearest), rows := EDGE_CHUNK // len(edge) + 1):
-            away = ([1, 1j] @ xy[:, low : low + rows])[:, None] - start
-            away -= edge * ((away * edge.conj()).real / (np.abs(edge) ** 2 + 1e-30)).clip(0, 1)
-            nearest[low : low + rows] = away[np.arange(len(away)), np.abs(away).argmin(axis=1)]
-        outside_m = (np.abs(nearest) + 1e-15) * np.where(geometry.inside(self.points, xy.T), -1, 1)
-        return outside_m[None], (np.stack([nearest.real, nearest.imag]) / outside_m)[:, None]
+        """For the two edges nearest to each point, so that a corner holds from both sides."""
+        start = self.points[:, 0] + 1j * self.points[:, 1]
+        edge, points = np.diff(start, append=start[:1]), xy[0] + 1j * xy[1]
+        nearest = np.empty((2, len(points)), dtype=complex)
+        for low in range(0, len(points), rows := EDGE_CHUNK // len(edge) + 1):
+            away = points[low : low + rows] - start[:, None]
+            away -= edge[:, None] * (away * (edge.conj() / (np.abs(edge) ** 2 + 1e-30))[:, None]).real.clip(
+                0, 1
+            )
+            nearest[:, low : low + rows] = np.take_along_axis(
+                away, np.abs(away).argpartition(1, axis=0)[:2], axis=0
+            )
+        outside_m = -1e-15 - np.abs(nearest)
+        outside_m[0, ~geometry.inside(self.points, xy.T)] *= -1
+        return outside_m, np.stack([nearest.real, nearest.imag]) / outside_m
 
     def log_area(self, margins_m: Floats) -> tuple[float, Floats]:
         return float(np.log(geometry.area(self.points) + self.wall_m * self.span_m)), np.zeros(4)
@@ -79,7 +86,7 @@ Outline = Box | Polygon
 
 def polygon(points: Floats) -> Polygon:
     span_m = max(float(np.hypot(*np.ptp(points, axis=0))), 1.0)
-    return Polygon(span_m, WALL * span_m, span_m, points)
+    return Polygon(span_m, WALL * span_m, TIGHT_MARGIN * span_m, points)
 
 
 def loose_box(anchors_xy: Floats, reach_m: float) -> Box:

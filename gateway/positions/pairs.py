@@ -1,4 +1,7 @@
-"""The pairs that enter a fit: every heard one, then the silent ones that lie near enough to matter."""
+"""The pairs that enter a fit: those with a measured level, then those whose level is only bounded.
+
+A saturated pair is above the receiver's ceiling. A silent one is below its floor, and matters only if near.
+"""
 
 from dataclasses import dataclass
 
@@ -7,9 +10,8 @@ import numpy as np
 from gateway.arrays import Floats, Indices
 from gateway.positions.network import Network
 
-SILENT_PER_HEARD = 2  # with the next, bounds memory by the number of links
-SILENT_PER_NODE = 12
-SILENT_ANYWAY = 2_000
+# The nearest silent pairs are kept, up to a number that grows as the links do.
+SILENT_PER_HEARD, SILENT_PER_NODE, SILENT_ANYWAY = 2, 12, 2_000
 CHUNK_PAIRS = 250_000
 
 
@@ -18,56 +20,67 @@ class Pairs:
     size: int  # nodes
     a: Indices
     b: Indices
-    heard: int  # the first so many were heard
-    floor_dbm: Floats  # for each silent pair, the level that it stayed below
+    level_dbm: Floats  # the measurement or the bound
+    measured: int  # the first so many have a measurement
+    fading_db2: Floats  # for each of those
+    side: Floats  # for each of the rest: 1 if the level should be under the bound, -1 if over
 
     def total(self, values: Floats) -> Floats:
-        """The sum over each node's pairs, of values for all pairs or for the heard ones."""
-        count = len(values)
-        return np.bincount(self.a[:count], values, self.size) + np.bincount(self.b[:count], values, self.size)
+        """The sum over each node's pairs."""
+        return np.bincount(self.a, values, self.size) + np.bincount(self.b, values, self.size)
 
     def net(self, values: Floats) -> Floats:
         """The same, with the sign reversed at the second end."""
         return np.bincount(self.a, values, self.size) - np.bincount(self.b, values, self.size)
 
+    def breaches(self, excess: Floats) -> Floats:
+        """An excess of predicted over given level, zeroed in place where it keeps to a bound."""
+        bounded = excess[self.measured :]
+        bounded *= bounded * self.side > 0
+        return excess
 
-def select(network: Network, xy: Floats, reach_m: float, shortening: Floats | None = None) -> Pairs:
-    """The heard pairs, and those within `reach_m` at (2, n) `xy` that could have been heard and were not.
 
-    `shortening` is, per node, the factor by which its gain makes distances seem shorter.
+def select(network: Network, xy: Floats, reach_m: float, boost: Floats) -> Pairs:
+    """Every heard pair, and the silent ones within `reach_m` at (2, n) `xy`.
+
+    `boost` is the factor by which each node's gain lengthens that reach.
     """
-    size, kind = network.size, network.anchored.astype(np.intp)
-    # Tags that never hear each other, or anchors that do not, say nothing by it.
-    talks = np.bincount(kind[network.a] + kind[network.b], minlength=3) > 0
-    x, y = xy.astype(np.float32)
-    rows = max(CHUNK_PAIRS // size, 1)
+    a, b = _silent(network, xy.astype(np.float32), reach_m, (boost**-2).astype(np.float32))
+    order, saturated = np.argsort(network.saturated, kind="stable"), np.count_nonzero(network.saturated)
+    measured = len(order) - int(saturated)
+    return Pairs(
+        size=network.size,
+        a=np.concatenate([network.a[order], a]),
+        b=np.concatenate([network.b[order], b]),
+        level_dbm=np.concatenate([network.rssi_dbm[order], network.floor_dbm - network.pair_power_db(a, b)]),
+        measured=measured,
+        fading_db2=network.fading_db2[order[:measured]],
+        side=np.repeat([-1.0, 1.0], [saturated, len(a)]),
+    )
+
+
+def _silent(network: Network, xy: Floats, reach_m: float, shrink: Floats) -> tuple[Indices, Indices]:
+    """The pairs that could have been heard and were not, found a band of the distance matrix at a time."""
+    size, (x, y) = network.size, xy
+    found, squares, limit = np.zeros(0, dtype=np.intp), np.zeros(0), np.float64(reach_m) ** 2
+    if 2 * len(network.a) == size * (size - 1):
+        return found, found
     most = SILENT_PER_HEARD * len(network.a) + SILENT_PER_NODE * size + SILENT_ANYWAY
-    found, squares = np.zeros(0, dtype=np.intp), np.zeros(0, dtype=np.float32)
-    for low in range(0, size, rows):
-        squared = (x[low : low + rows, None] - x[low:]) ** 2 + (y[low : low + rows, None] - y[low:]) ** 2
-        if shortening is not None:
-            squared *= np.outer(
-                *(
-                    shortening[part].astype(np.float32) ** -2
-                    for part in (slice(low, low + rows), slice(low, None))
-                )
-            )
+    # Anchors come first, so without links among the other nodes only their rows matter.
+    for low in range(
+        0, size if network.talks[0] else int(network.anchored.sum()), rows := max(CHUNK_PAIRS // size, 1)
+    ):
+        band = slice(low, low + rows)
+        squared = (x[band, None] - x[low:]) ** 2 + (y[band, None] - y[low:]) ** 2
+        squared *= np.outer(shrink[band], shrink[low:])
         heard = slice(*np.searchsorted(network.a, (low, low + rows)))
         squared[network.a[heard] - low, network.b[heard] - low] = np.inf
-        a, b = np.divmod(np.flatnonzero(squared < np.float64(reach_m) ** 2), size - low)
+        a, b = np.divmod(np.flatnonzero(squared < limit), size - low)
         square, a, b = squared[a, b], a + low, b + low
-        audible = network.transmits[a] & network.listens[b] | network.transmits[b] & network.listens[a]
-        keep = (a < b) & audible & network.settled[a] & network.settled[b] & talks[kind[a] + kind[b]]
+        keep = (a < b) & network.audible(a, b)
         found, squares = np.append(found, (a * size + b)[keep]), np.append(squares, square[keep])
         if len(found) > most:
             nearest = np.argpartition(squares, most)[:most]
             found, squares = found[nearest], squares[nearest]
-            reach_m = float(np.sqrt(squares.max()))
-    a, b = np.divmod(found, size)
-    return Pairs(
-        size=size,
-        a=np.concatenate([network.a, a]),
-        b=np.concatenate([network.b, b]),
-        heard=len(network.a),
-        floor_dbm=network.floor_dbm - network.pair_power_db(a, b),
-    )
+            limit = squares.max()
+    return np.divmod(found, size)

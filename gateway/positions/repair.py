@@ -3,25 +3,24 @@
 import numpy as np
 
 from gateway.arrays import Flags, Floats
-from gateway.positions.energy import GAIN, LOG_VARIANCE, Problem, split
+from gateway.positions.energy import GAIN, LOG_VARIANCE, LOGIT_MISSED, Problem, split
 from gateway.positions.fit import Fit
 from gateway.positions.survey import Survey, survey
 
 FEW_LINKS = 10  # a node with no more may have a second place that fits
 MISFIT = 2.5  # mean squared residual, in variances, of a node that may be in the wrong place
 WORST_RESIDUAL = 16.0  # in variances: what one pair can add to that
+OFTEN_MISSED = -2.5  # log odds above which a broken silence is no surprise
 BETTER_PLACE = 2.0  # energy that a node must gain on its own for a move to be tried
 ATTEMPTS = 3
 
 
 def misfit(fit: Fit) -> Floats:
     """For each node, the mean squared residual of its links, and of the silences it breaks, over the noise."""
-    pairs, residual = fit.problem.pairs, fit.point.residual_db.copy()
-    np.maximum(residual[pairs.heard :], 0, out=residual[pairs.heard :])
-    return (
-        pairs.total(np.minimum(residual**2 / fit.point.noise_db2, WORST_RESIDUAL))
-        / fit.problem.network.degree
-    )
+    pairs, residual = fit.problem.pairs, fit.problem.pairs.breaches(fit.point.residual_db.copy())
+    squares = np.minimum(residual**2 / fit.point.noise_db2, WORST_RESIDUAL)
+    squares[pairs.measured :] *= fit.shared[LOGIT_MISSED] < OFTEN_MISSED
+    return pairs.total(squares) / fit.problem.network.degree
 
 
 def place(problem: Problem, state: Floats, noise_db2: float, placed: Flags) -> Floats:

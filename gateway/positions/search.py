@@ -7,7 +7,17 @@ import numpy as np
 
 from gateway.arrays import Floats
 from gateway.positions import correlation, outline, repair, start, symmetry
-from gateway.positions.energy import DB, LEVEL_DBM, LOG_EXPONENT, LOG_MARGINS, LOG_VARIANCE, split
+from gateway.positions.energy import (
+    CLEAN_LOG_DB,
+    DB,
+    GAIN,
+    LEVEL_DBM,
+    LOG_EXPONENT,
+    LOG_GAIN_SPREAD,
+    LOG_SHADOWING,
+    LOG_VARIANCE,
+    split,
+)
 from gateway.positions.fit import Fit, enclose, first_state, settle
 from gateway.positions.network import Network
 from gateway.positions.outline import Box, Outline
@@ -18,10 +28,12 @@ LOG_RANGE_SPREAD = 0.62  # the standard deviation of ln(distance) between points
 STEEPEST_EXPONENT = 6.0
 ROUGH = (4, 8)  # steps that tell a good start from a bad one
 ROUGH_TRUST = 0.7
-ROUGH_WALLS = 10.0  # times softer, so that a start which overshoots is not crushed
+ROUGH_WALLS = {True: 2.0, False: 10.0}  # times softer, if tight and if not, so that no start is crushed
 FLAT = 0.15  # anchors this thin enclose nothing
 MOST_MIRRORS = 3
 CORRELATED_ODDS = 2.0  # correlated links overstate their case against the anchors' spacing by 1 + this
+FEW_SPARE_LINKS = 20
+CLEANING_DB2 = (4.0, 0.1, 0.003)  # noise, added and taken away by stages
 
 # Energies, which are log odds:
 OUT_OF_THE_RACE = 15.0
@@ -100,10 +112,13 @@ def cold(network: Network, options: Options, polygon: Floats | None, incumbent: 
     fit, unmirrored = _try_mirrors(rivals[0].fit)
     best = rivals[0] = replace(rivals[0], fit=fit)
     rivals += [
-        finish(replace(best, bounds=box), _squeezed(fit.point.state, box))
+        finish(replace(best, bounds=box), enclose(fit.point.state, box))
         for box in tight
         if box is not best.bounds and _could_hold(box, fit)
     ]
+
+    if network.spare_links < FEW_SPARE_LINKS:
+        rivals.append(finish(best, _cleaned(fit)))
 
     costs = np.array([cost(rival) for rival in rivals])
     fit = rivals[int(costs.argmin())].fit
@@ -121,15 +136,18 @@ def _first_slope(network: Network) -> float:
 
 
 def _rough(network: Network, options: Options, state: Floats, bounds: Outline, favour: float = 0.0) -> _Rival:
-    tight = isinstance(bounds, Box) and bounds.tight
-    soft = replace(bounds, wall_m=(2 if tight else ROUGH_WALLS) * bounds.wall_m)
-    state = _squeezed(state, bounds) if tight else enclose(state, bounds)
-    return _Rival(settle(network, options, soft, ROUGH_TRUST, state, ROUGH), bounds, favour)
+    soft = replace(bounds, wall_m=ROUGH_WALLS[bounds.tight] * bounds.wall_m)
+    return _Rival(settle(network, options, soft, ROUGH_TRUST, enclose(state, bounds), ROUGH), bounds, favour)
 
 
-def _squeezed(state: Floats, bounds: Outline) -> Floats:
-    state = state.copy()
-    split(state)[1][LOG_MARGINS] = np.log(bounds.margin_m)
+def _cleaned(fit: Fit) -> Floats:
+    """A start without shadowing or gains. With few links, no descent would cross the priors to reach it."""
+    network, state = fit.problem.network, fit.point.state.copy()
+    nodes, shared = split(state)
+    nodes[GAIN], shared[[LOG_SHADOWING, LOG_GAIN_SPREAD]] = 0, CLEAN_LOG_DB
+    for noise_db2 in CLEANING_DB2:
+        blurred = replace(network, fading_db2=network.fading_db2 + noise_db2)
+        state = settle(blurred, fit.options, fit.problem.outline, 1.0, state, ROUGH).point.state
     return state
 
 

@@ -36,6 +36,8 @@ def solve(
         raise InputError(
             f"at least three anchors are needed, and there are {len(site.anchors)}; give more nodes a position"
         )
+    if len({tuple(xy) for xy in site.anchors.values()}) == 1:
+        raise InputError("all anchors have the same position; give each its own, in metres")
     if options.method == "paper":
         paper.check_size(len(links.nodes), options.optimizer)
     site, moved = Site(dict(site.anchors), dict(site.heights), site.outline), frozenset(moved)
@@ -92,7 +94,7 @@ def _estimate(
         options=options,
         audit=audited,
         age=0,
-        pairs=fit.problem.pairs.heard,
+        pairs=len(fit.problem.network.a),
         anchors=int(fit.problem.network.anchored.sum()),
         noise_db2=fit.point.noise_db2,
         suspects=frozenset(audit.suspects(audited.estimate)),

@@ -17,6 +17,7 @@ from gateway.positions.types import Complexes
 LANDMARKS = 16
 STEPS = 30
 SILENT_WITHIN = 1.5  # radio ranges
+UNTELLING = 0.15  # with this share of pairs missed, silence would tear the shape apart
 # In lengths of the median link:
 FIRST_RATE = 0.15
 SPARE_SPREAD = 0.3
@@ -88,9 +89,10 @@ def complete(network: Network, shape: Floats, level: float, slope: float) -> Flo
     The loss is in dB. A rising penalty squeezes the spare dimensions out, which leaves an EDM of rank 4
     and, in its factor, the positions that trilateration from it would give.
     """
-    pairs = pairing.select(network, shape, SILENT_WITHIN * np.exp((level - network.floor_dbm) / slope))
-    log_squared = 2 * (level - np.concatenate([network.rssi_dbm, pairs.floor_dbm])) / slope
-    unit_m = float(np.exp(np.median(log_squared[: pairs.heard]) / 2))
+    reach_m = SILENT_WITHIN * np.exp((level - network.floor_dbm) / slope) * (network.missed < UNTELLING)
+    pairs = pairing.select(network, shape, reach_m, np.ones(network.size))
+    log_squared = 2 * (level - pairs.level_dbm) / slope
+    unit_m = float(np.exp(np.median(log_squared[: pairs.measured]) / 2))
     log_squared -= 2 * np.log(unit_m)
     turn = np.arange(network.size) * np.pi * (3 - np.sqrt(5))  # the golden angle: no two nodes alike
     factor = np.vstack([shape / unit_m, SPARE_SPREAD * np.cos(turn), SPARE_SPREAD * np.sin(turn)])
@@ -98,9 +100,8 @@ def complete(network: Network, shape: Floats, level: float, slope: float) -> Flo
     for step, squeeze in enumerate(np.geomspace(*SQUEEZE, STEPS)):
         offset = factor.take(pairs.a, axis=1) - factor.take(pairs.b, axis=1)
         squared = np.einsum("kp,kp->p", offset, offset) + SOFTENING**2
-        excess = np.log(squared) - log_squared
-        np.minimum(excess[pairs.heard :], 0, out=excess[pairs.heard :])  # silence only ever pushes apart
-        gradient = np.array([pairs.net(row) for row in offset * (excess / squared)])
+        excess = pairs.breaches(log_squared - np.log(squared))
+        gradient = np.array([pairs.net(row) for row in offset * (-excess / squared)])
         gradient[2:] += squeeze * factor[2:]
         adam.rate = FIRST_RATE * (1 - 0.9 * step / STEPS)
         factor -= adam.step(gradient)

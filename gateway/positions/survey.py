@@ -60,12 +60,13 @@ def survey(problem: Problem, state: Floats, noise_db2: float, wanted: Flags, pla
     network, pairs, (nodes, shared) = problem.network, problem.pairs, split(state)
     slope, spread_db2 = float(shared[SLOPE]), exp(2 * shared[LOG_GAIN_SPREAD])
     node, other = np.concatenate([pairs.a, pairs.b]), np.concatenate([pairs.b, pairs.a])
-    heard = np.tile(np.arange(len(pairs.a)) < pairs.heard, 2)
+    side = np.tile(np.concatenate([np.zeros(pairs.measured), pairs.side]), 2).astype(np.float32)
+    heard = side <= 0
     wanted = wanted & (np.bincount(node, heard & placed[other], network.size) > 0)
     edge = np.flatnonzero(wanted[node] & placed[other])
-    level = np.tile(np.concatenate([network.rssi_dbm, pairs.floor_dbm]), 2)
+    level = np.tile(pairs.level_dbm, 2)
     edge = edge[np.lexsort((-level[edge], ~heard[edge], node[edge]))]
-    node, other, heard = node[edge], other[edge], heard[edge]
+    node, other, side = node[edge], other[edge], side[edge]
     loss_db = shared[LEVEL] + nodes[GAIN, other] - level[edge]
     rise_m2 = np.tile((problem.rise_m + shared[HEIGHT] * problem.unlevelled) ** 2, 2)[edge]
     chosen, first, count = np.unique(node, return_index=True, return_counts=True)
@@ -77,6 +78,7 @@ def survey(problem: Problem, state: Floats, noise_db2: float, wanted: Flags, pla
     outer_m = np.sqrt(np.maximum((range_m * exp(reach)) ** 2 - rise_m2[first], range_m**2 / 25)) + wobble_m
     outer_m = np.minimum(outer_m, 2 * problem.outline.span_m)
     inner_m = np.sqrt(np.maximum((range_m * exp(-reach)) ** 2 - rise_m2[first], 0)) - wobble_m
+    inner_m[side[first] < 0] = 0
     pitch = np.log(outer_m / inner_m.clip(outer_m / 40, outer_m * exp(-reach))) / RINGS
     ring_m = outer_m[:, None] * np.exp(-pitch[:, None] * (np.arange(RINGS) + 0.5))
     grid = (here[other[first], None, None] + ring_m[:, :, None] * UNIT_GRID).reshape(
@@ -96,7 +98,7 @@ def survey(problem: Problem, state: Floats, noise_db2: float, wanted: Flags, pla
         residual = loss_db[edges, None].astype(np.float32) - slope / 2 * np.log(squared)
         variance = noise_db2 / problem.trust + slope**2 * blur / squared
         member = (row == np.arange(len(rows))[:, None]).astype(np.float32)
-        cost[rows] = _cost(residual, variance, member, heard[edges], spread_db2, missed)
+        cost[rows] = _cost(residual, variance, member, side[edges], spread_db2, missed)
 
     outside_m = problem.outline.beyond(
         np.stack([places.real.ravel(), places.imag.ravel()]), np.exp(shared[-4:])
@@ -125,14 +127,17 @@ def _chunks(count: Indices) -> Iterator[Indices]:
 
 
 def _cost(
-    residual: Floats, variance: Floats, member: Floats, heard: Flags, spread_db2: float, missed: float
+    residual: Floats, variance: Floats, member: Floats, side: Floats, spread_db2: float, missed: float
 ) -> Floats:
     """(nodes, places) from (pairs, places), with each node's gain integrated out. `member` is (nodes, pairs)."""
+    heard = side == 0
     weight, misfit, owner = 1 / variance[heard], residual[heard], member.argmax(axis=0)
     precision = member[:, heard] @ weight + 1 / spread_db2
     gain = -(member[:, heard] @ (weight * misfit)) / precision
     misfit += gain[owner[heard]]
     heard_cost = (TAILS + 1) / 2 * np.log(1 + weight * misfit**2 / TAILS) - np.log(weight) / 2
-    below = sigmoid((residual[~heard] + gain[owner[~heard]]) / (-0.59 * np.sqrt(variance[~heard])))
+    below = sigmoid(
+        (residual[~heard] + gain[owner[~heard]]) / (-0.59 * side[~heard, None] * np.sqrt(variance[~heard]))
+    )
     cost: Floats = member[:, heard] @ heard_cost - member[:, ~heard] @ np.log(missed + 1e-9 + below)
     return cost + (gain**2 / spread_db2 + np.log(precision)) / 2
