@@ -29,7 +29,7 @@ def strength(fit: Fit) -> float:
     """From 0 for independent links to about 1 for a usual building, weighed by how likely each is."""
     network = fit.problem.network
     links = float(network.degree[~network.anchored].sum()) / max(np.count_nonzero(~network.anchored), 1)
-    if links <= CROWDED_LINKS[0]:
+    if links <= CROWDED_LINKS[0] or not network.talks[0]:  # a tag's links all end at different anchors
         return 0.0
     statistic, error2 = _statistic(fit), 0.65**2 / len(network.a) + 0.012**2
     log_odds = PRIOR_LOG_ODDS + APART * (statistic - BETWEEN) / error2

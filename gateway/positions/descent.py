@@ -11,7 +11,7 @@ from gateway.positions.energy import LOG_SHADOWING, LOG_VARIANCE, SLOPE, Point, 
 SUFFICIENT = 1e-4  # the share of the promised decrease that a step must deliver
 BACKTRACKS = 8
 RESCALE = (0.7, 3.0)
-TOLERANCE = 0.001  # per node: the energy that a step must promise
+TOLERANCE = 0.002  # per node: the energy that a step must promise
 
 
 def descend(problem: Problem, point: Point, rounds: Sequence[int]) -> tuple[Point, Curvature]:

@@ -30,6 +30,8 @@ ROUGH = (4, 8)  # steps that tell a good start from a bad one
 ROUGH_TRUST = 0.7
 ROUGH_WALLS = {True: 2.0, False: 10.0}  # times softer, if tight and if not, so that no start is crushed
 FLAT = 0.15  # anchors this thin enclose nothing
+SAME_LAYOUT = 2.0  # mean squared distance, in variances
+SAME_PLACE = 36.0  # the same for one node
 MOST_MIRRORS = 3
 CORRELATED_ODDS = 2.0  # correlated links overstate their case against the anchors' spacing by 1 + this
 FEW_SPARE_LINKS = 20
@@ -108,13 +110,17 @@ def cold(network: Network, options: Options, polygon: Floats | None, incumbent: 
         return replace(rival, fit=settle(network, options, rival.bounds, trust, state))
 
     limit = min(map(cost, rivals)) + OUT_OF_THE_RACE
-    rivals = sorted((finish(each, each.fit.point.state) for each in rivals if cost(each) <= limit), key=cost)
+    ahead: list[_Rival] = []
+    for rival in sorted(rivals, key=cost):
+        if cost(rival) <= limit and not _repeats(rival, ahead):
+            ahead.append(rival)
+    rivals = sorted((finish(rival, rival.fit.point.state) for rival in ahead), key=cost)
     fit, unmirrored = _try_mirrors(rivals[0].fit)
     best = rivals[0] = replace(rivals[0], fit=fit)
     rivals += [
         finish(replace(best, bounds=box), enclose(fit.point.state, box))
         for box in tight
-        if box is not best.bounds and _could_hold(box, fit)
+        if not _repeats(replace(best, bounds=box), rivals) and _could_hold(box, fit)
     ]
 
     if network.spare_links < FEW_SPARE_LINKS:
@@ -138,6 +144,17 @@ def _first_slope(network: Network) -> float:
 def _rough(network: Network, options: Options, state: Floats, bounds: Outline, favour: float = 0.0) -> _Rival:
     soft = replace(bounds, wall_m=ROUGH_WALLS[bounds.tight] * bounds.wall_m)
     return _Rival(settle(network, options, soft, ROUGH_TRUST, enclose(state, bounds), ROUGH), bounds, favour)
+
+
+def _repeats(rival: _Rival, others: list[_Rival]) -> bool:
+    """Whether another has the same outline and a layout that will settle in the same place."""
+    fit = rival.fit
+    variance_m2 = np.exp(fit.nodes[LOG_VARIANCE])
+    return any(
+        other.bounds is rival.bounds
+        and (((other.fit.xy - fit.xy) ** 2).sum(axis=0) / variance_m2).mean() < SAME_LAYOUT
+        for other in others
+    )
 
 
 def _cleaned(fit: Fit) -> Floats:
@@ -180,7 +197,7 @@ def _blend(offsets_m: Floats, costs: Floats, fit: Fit) -> tuple[Floats, Floats]:
     A rival too far off to be the same answer widens the radius only: halfway to it, nothing fits.
     """
     weight = np.exp((costs.min() - costs) / BLEND)[:, None] * np.ones(offsets_m.shape[2])
-    near = weight * ((offsets_m**2).sum(axis=1) < 36 * np.exp(fit.nodes[LOG_VARIANCE]))
+    near = weight * ((offsets_m**2).sum(axis=1) < SAME_PLACE * np.exp(fit.nodes[LOG_VARIANCE]))
     shift_m = (near[:, None] * offsets_m).sum(axis=0) / np.maximum(near.sum(axis=0), 1)
     scatter_m2 = (weight**2 * ((offsets_m - shift_m) ** 2).sum(axis=1)).sum(axis=0) / (weight**2).sum(axis=0)
     return shift_m, np.sqrt(scatter_m2)

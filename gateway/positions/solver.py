@@ -16,7 +16,9 @@ from gateway.positions.types import Calibration, Links, Notice, Options, Site, S
 from gateway.positions.verdict import judge
 
 LEAST_ANCHORS = 3
-HOLD = 0.15  # the share of its radius by which a node's estimate must change before its position does
+# The share of its radius by which a node's estimate must change before its position does: when the noise is
+# all fading, which changes from solve to solve, and when it is all shadowing, which does not.
+HOLD = (0.7, 0.15)
 DEFAULTS = Options()
 
 
@@ -182,7 +184,8 @@ def _steadied(solution: Solution, previous: Solution, moved: Collection[str]) ->
     last = {name: k for k, name in enumerate(previous.nodes) if name not in moved}
     was = np.vstack([previous.xy, [np.nan, np.nan]])[[last.get(name, -1) for name in solution.nodes]]
     change_m = np.hypot(*(solution.xy - was).T)
-    held = change_m < HOLD * solution.radius95
+    shadowed = solution.memory.audit.estimate.fit.shadowed() if isinstance(solution.memory, Memory) else 1.0
+    held = change_m < np.interp(shadowed, (0, 1), HOLD) * solution.radius95
     return replace(
         solution,
         xy=np.where(held[:, None], was, solution.xy),
