@@ -89,6 +89,8 @@ def encode_beacon(beacon: Beacon, key: bytes) -> bytes:
         raise ValueError("neighbours are other nodes' 16-bit ids, in ascending order")
     if beacon.battery_percent is not None and not 0 <= beacon.battery_percent <= 100:
         raise ValueError(f"a battery holds 0 to 100 percent, not {beacon.battery_percent}")
+    if beacon.counter > MAX_COUNTER:
+        raise ValueError(f"a counter is at most {MAX_COUNTER}")
     wide, slotted = is_wide(ids), beacon.timebase is not None
     if beacon_bytes(len(ids), slotted=slotted, wide=wide) > MAX_PACKET_BYTES:
         raise ValueError(f"{len(ids)} neighbours do not fit in one packet")
@@ -138,7 +140,7 @@ def decode_beacon(packet: bytes, key: bytes) -> Beacon:
         raise ProtocolError("malformed")
     rssi_at = end - 3 * count
     ids = _decode_ids(packet[start:rssi_at], bool(flags & _WIDE)) if count else ()
-    if node in ids:
+    if node in ids or counter > MAX_COUNTER:
         raise ProtocolError("malformed")
     return Beacon(
         node,

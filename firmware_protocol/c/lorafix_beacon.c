@@ -103,6 +103,7 @@ lorafix_result lorafix_beacon_decode(const lorafix_node_callbacks *callbacks, co
     sender->slotted = flags & SLOTTED;
     sender->timebase = sender->slotted ? get16(packet + HEADER_BYTES) : 0;
     bool valid = start <= body && sender->interval_ms && (battery <= 100 || battery == LORAFIX_NO_BATTERY) &&
+                 sender->counter != UINT32_MAX &&
                  report_valid(packet + start, body - start, flags & WIDE, sender->id);
     return valid ? LORAFIX_OK : LORAFIX_MALFORMED;
 }

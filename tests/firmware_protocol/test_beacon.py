@@ -87,6 +87,7 @@ def test_measurements_are_rounded_and_the_interval_rounded_up():
         (hearing(*range(10, 69)), "do not fit"),
         (hearing(1)._replace(snr_db=()), "each neighbour"),
         (PLAIN._replace(node=65_536), "out of range"),
+        (PLAIN._replace(counter=0xFFFF_FFFF), "counter"),
         (PLAIN._replace(battery_percent=101), "percent"),
         (PLAIN._replace(interval_s=0), "interval"),
         (PLAIN._replace(interval_s=float("nan")), "interval"),
