@@ -18,7 +18,7 @@ NO_VALUE = frozenset({"", "-", "na", "n/a", "#n/a", "nan", "null", "none"})
 # Minus and dash, fixed spaces, the apostrophe, and full-width signs. `float` takes any script's digits.
 _TYPOGRAPHY = str.maketrans("\u2212\u2013\u00a0\u202f\u2019＋－．，", "--  '+-.,")
 _GROUPED = re.compile(r"([+-]?[1-9]\d{0,2}([,. '])\d{3}(?:\2\d{3})*)(?:(?!\2)[.,](\d+))?")
-_EITHER_WAY = re.compile(r"\D?[1-9]\d{0,2}([.,])\d{3}")  # 1,234 and 1.234
+_EITHER_WAY = re.compile(r"[+-]?[1-9]\d{0,2}([.,])\d{3}")  # 1,234 and 1.234
 _DECIMAL_MARK = re.compile(r"([.,])\d+$")
 
 

@@ -142,14 +142,16 @@ class _Table:
                 rows.extend(islice(self._reader, BLOCK_ROWS))
             except csv.Error as error:
                 line = _starts(first, rows)[-1]
-                raise self._error(line, f"a quotation mark is unmatched ({error}); remove it") from error
+                raise self._error(
+                    line, "a quotation mark is unmatched, or text follows it; correct it"
+                ) from error
             if not rows:
                 break
             lines: Sequence[int] = range(first, self._header_line + self._reader.line_num + 1)
             if len(lines) != len(rows):
                 lines = _starts(first, rows)[:-1]
             columns = list(zip(*rows, strict=False))
-            if not (found and self._is_plain(rows, columns)):
+            if not self._is_plain(rows, columns):
                 rows, lines = self._tidy(rows, lines)
                 columns = list(zip(*rows, strict=True))
             if rows:
@@ -163,8 +165,7 @@ class _Table:
         """Whether `_tidy` would change nothing, decided without a Python step per row."""
         if not len(columns) == max(map(len, rows)) == len(self._header):
             return False
-        cells = columns[self._required[-1]]
-        return all(cells) and self._header[self._required[-1]] not in cells
+        return all(map(_ends_in_digit, set(columns[self._required[-1]])))
 
     def _tidy(self, rows: list[list[str]], lines: Sequence[int]) -> tuple[list[list[str]], list[int]]:
         """The rows that hold data, each up to the last wanted column, and their lines."""
@@ -179,7 +180,7 @@ class _Table:
                     f"that holds {quoted(self._delimiter)}, or write decimals with a point",
                 )
             full = row + [""] * (used - len(row))
-            if not full[self._required[-1]][-1:].isdigit() and self._holds_no_data(full):
+            if not _ends_in_digit(full[self._required[-1]]) and self._holds_no_data(full):
                 continue
             if len(row) <= max(self._required):
                 raise self._error(
@@ -200,6 +201,10 @@ class _Table:
         if marked and all(cell in ("", *UNITS.get(name, ())) for name, cell in cells.items()):
             return True
         return all(_heading(row[place])[0] == name for name, place in self._places.items())
+
+
+def _ends_in_digit(cell: str) -> bool:
+    return cell.rstrip()[-1:].isdigit()
 
 
 def _starts(first: int, rows: list[list[str]]) -> list[int]:
