@@ -12,6 +12,7 @@ from starlette.routing import Route
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from gateway.limits import MAX_WEB_CLIENTS
+from gateway.threads import in_thread
 from gateway.web import metrics, views
 from gateway.web.feed import Feed
 from gateway.web.guard import Guard
@@ -105,7 +106,7 @@ class _Pages:
         source = self._source
         async with self._scraping:
             scrape = metrics.Scrape(source.health(), source.healthy(), source.nodes(), self._feed.clients)
-            return Response(await asyncio.to_thread(scrape.render), media_type=metrics.CONTENT_TYPE)
+            return Response(await in_thread(scrape.render), media_type=metrics.CONTENT_TYPE)
 
     async def healthz(self, _: Request) -> Response:
         if self._source.healthy():

@@ -1,4 +1,4 @@
-"""Server-sent events. Each is encoded once for all clients, and a client gets only the latest of each kind."""
+"""Server-sent events. Each is encoded once for all clients, who get only the latest of each kind."""
 
 import asyncio
 import json

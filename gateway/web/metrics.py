@@ -34,7 +34,7 @@ class Scrape:
         for name, meaning, key in (
             ("node_online", "1 while the node is heard, 0 once it has gone quiet", "online"),
             ("node_last_seen_seconds", "Time since the node was heard", "last_seen_s"),
-            ("node_battery_volts", "Battery voltage, as the node reports it", "battery_v"),
+            ("node_battery_percent", "Battery charge, as the node reports it", "battery_percent"),
             ("node_radius95_meters", "Radius of the node's 95 % error circle", "radius95"),
         ):
             yield _family(name, meaning, (({"node": row["node"]}, row[key]) for row in self.nodes))

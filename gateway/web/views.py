@@ -21,7 +21,7 @@ NODE_COLUMNS = (
     "status",
     "zone_name",
     "zone_probability",
-    "battery_v",
+    "battery_percent",
     "latitude",
     "longitude",
     "online",
@@ -62,7 +62,7 @@ def picture(image: Image | None) -> dict[str, Any] | None:
 def node_links(solved: tuple[Links, Solution] | None, node: str) -> dict[str, Any]:
     """The node's strongest neighbours, with how it `hears` each and is `heard` by each, in dBm."""
     if solved is None or node not in solved[0].nodes:
-        return {"total": 0, "links": []}
+        return {"node": node, "total": 0, "links": []}
     links = solved[0]
     index = links.nodes.index(node)
     rssi_dbm = np.full((2, len(links.nodes)), np.nan)
@@ -73,6 +73,7 @@ def node_links(solved: tuple[Links, Solution] | None, node: str) -> dict[str, An
     neighbours = np.flatnonzero(np.isfinite(best_dbm))
     strongest = neighbours[np.argsort(-best_dbm[neighbours], kind="stable")[:MAX_LINKS_SHOWN]]
     return {
+        "node": node,
         "total": len(neighbours),
         "links": [
             {"node": links.nodes[k], "hears": rounded(rssi_dbm[0, k], 1), "heard": rounded(rssi_dbm[1, k], 1)}

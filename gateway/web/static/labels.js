@@ -1,0 +1,62 @@
+// Names on the map. Each takes the first free place among those offered, or is left out.
+
+const CELL_PX = 64;
+const MAX_CHARS = 24;
+const LINE_PX = 14;
+
+export class Labels {
+  #cells = new Map();
+
+  constructor({ pen, width, height, colour }) {
+    Object.assign(this, { pen, width, height, halo: colour("floor") });
+  }
+
+  /** Keep names off a box: [left, top, right, bottom]. */
+  reserve(box) {
+    for (const key of cellsOf(box)) {
+      if (!this.#cells.has(key)) this.#cells.set(key, []);
+      this.#cells.get(key).push(box);
+    }
+  }
+
+  /** Write `text` beside a marker that reaches `gap` pixels from its centre. */
+  beside(text, left, top, gap) {
+    this.write(text, (width) => [
+      [left + gap, top - LINE_PX / 2],
+      [left - gap - width, top - LINE_PX / 2],
+      [left - width / 2, top - gap - LINE_PX],
+      [left - width / 2, top + gap],
+    ]);
+  }
+
+  /** `corners(width)` offers places for the upper left corner. */
+  write(text, corners) {
+    const { pen } = this;
+    const letters = [...text];
+    const shown = letters.length > MAX_CHARS ? `${letters.slice(0, MAX_CHARS - 1).join("")}…` : text;
+    const { width } = pen.measureText(shown);
+    const boxes = corners(width).map(([left, top]) => [left, top, left + width, top + LINE_PX]);
+    const box = boxes.find((candidate) => this.#isFree(candidate));
+    if (!box) return;
+    this.reserve([box[0] - 3, box[1], box[2] + 3, box[3]]);
+    Object.assign(pen, { textAlign: "left", textBaseline: "middle", strokeStyle: this.halo, lineWidth: 3 });
+    pen.strokeText(shown, box[0], box[1] + LINE_PX / 2);
+    pen.fillText(shown, box[0], box[1] + LINE_PX / 2);
+  }
+
+  #isFree(box) {
+    const [left, top, right, bottom] = box;
+    if (left < 0 || top < 0 || right > this.width || bottom > this.height) return false;
+    const overlaps = (other) => left < other[2] && other[0] < right && top < other[3] && other[1] < bottom;
+    return !cellsOf(box).some((key) => this.#cells.get(key)?.some(overlaps));
+  }
+}
+
+function cellsOf(box) {
+  const [firstCol, firstRow, lastCol, lastRow] = box.map((edge) => Math.floor(edge / CELL_PX));
+  const keys = [];
+  for (let col = firstCol; col <= lastCol; col++) {
+    for (let row = firstRow; row <= lastRow; row++) keys.push(col * 4096 + row);
+  }
+  return keys;
+}
