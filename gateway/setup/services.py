@@ -1,0 +1,91 @@
+"""Checks of what lorafix needs from the machine: the broker, the web port, and its files."""
+
+import errno
+import os
+import pwd
+import secrets
+import socket
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+from gateway.errors import InputError
+from gateway.files import read_links
+from gateway.mqtt.session import BrokerError, Session
+from gateway.node.state import NodeState, StateError
+from gateway.settings import Settings
+from gateway.settings.radios import PacketRadio, ReplayRadio
+from gateway.settings.services import Mqtt, Web
+from gateway.setup.findings import Finding, listed
+from gateway.setup.holders import listeners_on
+from gateway.storage import state_directory
+
+
+async def check_broker(mqtt: Mqtt) -> Finding:
+    """Logs in and out again. With an id of its own and no will, it evicts nobody and publishes nothing."""
+    try:
+        session = await Session.open(mqtt, f"lorafix-check-{secrets.token_hex(4)}")
+    except BrokerError as error:
+        return Finding("FIX", "broker", str(error))
+    session.close()
+    return Finding("ok", "broker", "{}:{} accepts us".format(*mqtt.address))
+
+
+def check_web(web: Web, config: Path) -> Finding:
+    where = f"{web.host} port {web.port}"
+    try:
+        family, kind, _, _, address = socket.getaddrinfo(web.host, web.port, type=socket.SOCK_STREAM)[0]
+        with socket.socket(family, kind) as probe:
+            probe.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+            probe.bind(address)
+    except PermissionError:
+        return Finding("FIX", "web", f"only root may use {where}; set [web] port to 1024 or more")
+    except (OSError, UnicodeError) as error:
+        if getattr(error, "errno", None) != errno.EADDRINUSE:
+            return Finding("FIX", "web", f"{web.host} is no address of this machine; correct [web] host")
+        holders = listeners_on(web.port)
+        if any(holder.serves(config) for holder in holders):
+            return Finding("ok", "web", f"the running lorafix serves the map on {where}")
+        holder = listed(holders) or "another user's program"
+        return Finding("FIX", "web", f"{where} is in use by {holder}; stop that, or set another [web] port")
+    return Finding("ok", "web", f"{where} is free")
+
+
+def check_state(settings: Settings) -> Finding:
+    """Leaves nothing behind, not even the folder."""
+    folder = state_directory().absolute()
+    try:
+        existing = next(path for path in (folder, *folder.parents) if path.exists())
+        with tempfile.TemporaryFile(dir=existing, buffering=0) as probe:
+            probe.write(b"\0")
+        for radio in settings.radios:
+            if isinstance(radio, PacketRadio) and radio.node.isdecimal():
+                NodeState.load(folder / f"node-{radio.node}.json")
+    except OSError as error:
+        fix = "check its owner and the free space, or set STATE_DIRECTORY"
+        return Finding("FIX", "state", f"cannot write in {folder} ({error.strerror}); {fix}")
+    except StateError as error:
+        return Finding("FIX", "state", str(error))
+    return Finding("ok", "state", f"{folder} can be written")
+
+
+def check_files(settings: Settings, config: Path) -> Iterator[Finding]:
+    """The config's own permissions, and the files that it names."""
+    stat = config.stat()
+    if stat.st_mode & 0o007 and (settings.network.key or settings.mqtt.password or settings.web.token):
+        yield Finding("note", "config", f"every user may read its secrets; run `chmod 600 {config}`")
+    if os.geteuid() == 0 != stat.st_uid:
+        owner = next((user.pw_name for user in pwd.getpwall() if user.pw_uid == stat.st_uid), "OWNER")
+        text = f"root may open anything; to test its owner's permissions, run this under `sudo -u {owner}`"
+        yield Finding("note", "config", text)
+    plan = settings.site.floor_plan
+    if plan and not (os.access(plan, os.R_OK) and plan.is_file()):
+        yield Finding(
+            "FIX", "map", f"cannot read {plan}; correct [site] floor_plan, or the file's permissions"
+        )
+    for radio in settings.radios:
+        if isinstance(radio, ReplayRadio):
+            try:
+                yield Finding("ok", "radio", f"{radio.file} has {len(read_links(radio.file).tx):,} readings")
+            except InputError as error:
+                yield Finding("FIX", "radio", str(error))
