@@ -7,10 +7,10 @@ import numpy as np
 
 from gateway.arrays import Floats
 from gateway.positions import correlation, repair, start
-from gateway.positions.energy import GAIN
 from gateway.positions.fit import settle
+from gateway.positions.radius import gaussian_radius
 from gateway.positions.search import Estimate
-from gateway.positions.verdict import gaussian_radius
+from gateway.positions.state import GAIN
 
 # An anchor is suspect above any of these, which few right ones reach:
 PULLED = 11.0  # χ² with two degrees of freedom, before allowing for the number of anchors
@@ -50,10 +50,8 @@ def suspects(estimate: Estimate, above: float = 1.0) -> list[str]:
     fit = estimate.fit
     network = fit.problem.network
     anchors = np.flatnonzero(network.anchored)
-    links, force = network.degree[anchors].astype(float), fit.point.force[:, anchors]
-    effect = np.maximum(
-        correlation.design_effect(estimate.correlated, fit.shadowed(), links) * fit.problem.trust, 1
-    )
+    links, force = network.degree[anchors], fit.point.force[:, anchors]
+    effect = correlation.overconfidence(fit, estimate.correlated)[anchors]
     # The score test: twice the energy that unpinning would gain, to first order.
     pulled = np.einsum("ik,kij,jk->k", force, fit.curvature.compliance(anchors), force)
     misfit = np.maximum(repair.misfit(fit)[anchors] - USUAL_MISFIT, 0) ** 2 * links

@@ -3,12 +3,11 @@
 If they do, each counts for less than one observation, and more of them help less than they seem to.
 """
 
-from math import exp
-
 import numpy as np
 
 from gateway.arrays import Floats
 from gateway.positions.fit import Fit
+from gateway.positions.state import share
 
 SAMPLE = 128  # nodes whose residuals are examined
 NEIGHBOURS = 3
@@ -16,25 +15,27 @@ HARMONICS = 4
 HARMONIC_POWER, HARMONIC_WEIGHT = 0.75, 0.1  # what a fit leaves of independent noise; and onto one scale
 # The statistic is about -0.04 for independent links, and 0.1 or more in measured buildings.
 BETWEEN, APART = 0.035, 0.1
+SCATTER, BIAS = 0.65, 0.012  # its error: the first over √pairs, and the second however many there are
 PRIOR_LOG_ODDS = 1.0  # real sites usually are correlated
 CROWDED_LINKS = (6, 14)  # of a typical node: fewer leave in different directions, and share little
 STRONG = ((6.0, 13.0), (1.0, 1.3))  # statistic × links, and the strength that it gives
 
 DISCOUNT = 1.3  # a correlated link counts for 1 / (1 + this)
 SHARED_PER_LINK = 0.2  # the correlation between the errors that two of a node's links cause in its position
-FREE_LINKS = 8
+FREE_LINKS = 8  # that a node can have before any two share their errors
 
 
 def strength(fit: Fit) -> float:
     """From 0 for independent links to about 1 for a usual building, weighed by how likely each is."""
     network = fit.problem.network
-    links = float(network.degree[~network.anchored].sum()) / max(np.count_nonzero(~network.anchored), 1)
+    loose = ~network.anchored
+    links = float(network.degree[loose].mean()) if loose.any() else 0.0
     if links <= CROWDED_LINKS[0] or not network.talks[0]:  # a tag's links all end at different anchors
         return 0.0
-    statistic, error2 = _statistic(fit), 0.65**2 / len(network.a) + 0.012**2
+    statistic, error2 = _statistic(fit), SCATTER**2 / len(network.a) + BIAS**2
     log_odds = PRIOR_LOG_ODDS + APART * (statistic - BETWEEN) / error2
     size = np.interp(links, CROWDED_LINKS, (0, 1)) * np.interp(statistic * links, *STRONG)
-    return float(size) / (1 + exp(-max(log_odds, -30)))
+    return float(size) * share(log_odds)
 
 
 def _statistic(fit: Fit) -> float:
@@ -67,6 +68,8 @@ def trust(correlated: float, shadowed: float) -> float:
     return 1 / (1 + DISCOUNT * correlated * shadowed)
 
 
-def design_effect(correlated: float, shadowed: float, links: Floats) -> Floats:
-    """The variance of a position over what it would be were its links independent: 1 + ρ × links."""
-    return 1 + min(correlated, 1) * shadowed * np.maximum(SHARED_PER_LINK * (links - FREE_LINKS), DISCOUNT)
+def overconfidence(fit: Fit, correlated: float) -> Floats:
+    """Each position's true variance over the fit's: the design effect 1 + ρ × links, less the discount."""
+    shared_links = np.maximum(SHARED_PER_LINK * (fit.problem.network.degree - FREE_LINKS), DISCOUNT)
+    effect: Floats = 1 + min(correlated, 1) * fit.shadowed() * shared_links
+    return np.maximum(effect * fit.problem.trust, 1)

@@ -9,11 +9,12 @@ from math import exp
 import numpy as np
 
 from gateway.arrays import Floats, Indices
-from gateway.positions.energy import GAIN, LOG_GAIN_SPREAD, LOG_VARIANCE, Point, Problem, X, Y, split
-from gateway.positions.graph import far_apart
+from gateway.positions.energy import Point, Problem
+from gateway.positions.graph import far_apart, sums
+from gateway.positions.state import GAIN, LOG_GAIN_SPREAD, LOG_VARIANCE, X, Y, split
 
-FEWEST_CLUSTERS, MOST_CLUSTERS = 40, 100  # and one more for each
-NODES_PER_CLUSTER = 20
+FEWEST_CLUSTERS, NODES_PER_CLUSTER = 40, 20  # a large site has 40, and one more for every 20 nodes
+MOST_CLUSTERS = 100  # up to this many nodes, each is its own
 MODEL = 3  # LEVEL, SLOPE and HEIGHT are coupled to the nodes; the other shared values stand alone
 PIN = 1e4  # anchors stay in the matrix, held this many times more stiffly than by their links
 WITHIN_SITE = 0.5  # however weak its links, a node's deviation is at most this share of the span
@@ -25,13 +26,8 @@ class Curvature:
         nodes, shared = split(point.state)
         self._free, self._stiffness = problem.free, point.stiffness
         self._whole = pairs.size <= MOST_CLUSTERS
-        self._cluster = (
-            np.arange(pairs.size)
-            if self._whole
-            else far_apart(nodes[:2], min(FEWEST_CLUSTERS + pairs.size // NODES_PER_CLUSTER, MOST_CLUSTERS))[
-                1
-            ]
-        )
+        most = min(FEWEST_CLUSTERS + pairs.size // NODES_PER_CLUSTER, MOST_CLUSTERS)
+        self._cluster = np.arange(pairs.size) if self._whole else far_apart(nodes[:2], most)[1]
         self._clusters = int(self._cluster.max()) + 1
 
         # A pair's Jacobian is (lean, 1) at its first end, (-lean, 1) at its second, and `model` in the model.
@@ -50,7 +46,9 @@ class Curvature:
         if not self._whole:
             self._alone = np.linalg.inv(own)  # each node's covariance were all else known
             # Of which its cluster's covariance already holds one part in as many as it has members.
-            self._within = self._alone * (1 - 1 / np.bincount(self._cluster)[self._cluster, None, None])
+            self._within: Floats = self._alone * (
+                1 - 1 / np.bincount(self._cluster)[self._cluster, None, None]
+            )
             own[anchored, :2], own[anchored, :, :2] = 0, 0  # a cluster moves without its anchors
         self._inverse = np.linalg.inv(self._between_clusters(problem, point, own))
 
@@ -68,10 +66,10 @@ class Curvature:
         for i in range(3):
             rows, far_end = matrix[i * count : (i + 1) * count], point.weight * at_b[i]
             for j in range(3):
-                block = np.bincount(cell, at_a[i] * at_b[j], count**2).reshape(count, count)
+                block = sums(cell, at_a[i] * at_b[j], count**2).reshape(count, count)
                 block[diagonal, diagonal] += np.bincount(cluster, own[:, i, j]) / 2
                 rows[:, j * count : (j + 1) * count] = block
-            for j in np.flatnonzero(split(problem.free)[1][:MODEL]):
+            for j in np.flatnonzero(split(problem.free)[1][:MODEL]).tolist():
                 near = np.bincount(a, at_a[i] * model[j], count)
                 rows[:, j - MODEL] = near + np.bincount(b, far_end * model[j], count)
         matrix += matrix.T
@@ -96,10 +94,10 @@ class Curvature:
     def covariance(self) -> Floats:
         """(n, 2, 2): of each position, with every other position, the gains and the model unknown too."""
         index = self._cluster[:, None] + np.arange(2) * self._clusters
-        joint = self._inverse[index[:, :, None], index[:, None, :]]
+        joint: Floats = self._inverse[index[:, :, None], index[:, None, :]]
         return joint if self._whole else joint + self._within[:, :2, :2]
 
     def compliance(self, anchors: Indices) -> Floats:
         """(anchors, 2, 2): the covariance that each would have if it alone were unpinned."""
         pinned = self.covariance()[anchors] if self._whole else self._alone[anchors, :2, :2]
-        return np.linalg.inv(np.linalg.inv(pinned) - self._pin[anchors])
+        return np.asarray(np.linalg.inv(np.linalg.inv(pinned) - self._pin[anchors]), dtype=float)

@@ -6,7 +6,8 @@ import numpy as np
 
 from gateway.arrays import Floats
 from gateway.positions.curvature import Curvature
-from gateway.positions.energy import LOG_SHADOWING, LOG_VARIANCE, SLOPE, Point, Problem, evaluate, split
+from gateway.positions.energy import Point, Problem, evaluate
+from gateway.positions.state import LOG_SHADOWING, LOG_VARIANCE, SLOPE, split
 
 SUFFICIENT = 1e-4  # the share of the promised decrease that a step must deliver
 BACKTRACKS = 8

@@ -10,7 +10,10 @@ from gateway.arrays import Floats
 from gateway.positions import pairs
 from gateway.positions.curvature import Curvature
 from gateway.positions.descent import descend
-from gateway.positions.energy import (
+from gateway.positions.energy import Point, Problem, evaluate
+from gateway.positions.network import Network
+from gateway.positions.outline import Outline
+from gateway.positions.state import (
     DB,
     GAIN,
     HEIGHT,
@@ -23,19 +26,16 @@ from gateway.positions.energy import (
     LOGIT_MISSED,
     SHARED,
     SLOPE,
-    Point,
-    Problem,
-    evaluate,
     is_clean,
     split,
 )
-from gateway.positions.network import Network
-from gateway.positions.outline import Outline
 from gateway.positions.types import Model, Options
 
 FULL = (8, 12, 12, 12, 12, 12)  # steps in each round of a descent that is to converge
 SILENT_WITHIN = 3.0  # standard deviations below the floor, past which silence says nothing new
 SILENT_SLACK = 1.3  # for the nodes to move during a descent
+FIRST_DEVIATION = 0.15  # of each position, in lengths of the median link
+FIRST_SHADOWING_DB, FIRST_BLOCKED_LOGIT = 4.0, -3.5
 ALL_PAIRS_UP_TO = 64  # nodes
 
 
@@ -82,14 +82,9 @@ def first_state(network: Network, xy: Floats, level: float, slope: float) -> Flo
     state = np.zeros(4 * network.size + SHARED)
     nodes, shared = split(state)
     nodes[:2] = np.where(network.anchored, network.anchors_xy, xy)
-    nodes[LOG_VARIANCE] = 2 * (log(0.15) + (level - np.median(network.rssi_dbm)) / slope)
-    shared[[LEVEL, SLOPE, LOG_SHADOWING, LOGIT_BLOCKED, LOGIT_MISSED]] = (
-        level,
-        slope,
-        log(4),
-        -3.5,
-        log(network.missed / (1 - network.missed)),
-    )
+    nodes[LOG_VARIANCE] = 2 * (log(FIRST_DEVIATION) + (level - np.median(network.rssi_dbm)) / slope)
+    shared[[LEVEL, SLOPE, LOG_SHADOWING]] = level, slope, log(FIRST_SHADOWING_DB)
+    shared[[LOGIT_BLOCKED, LOGIT_MISSED]] = FIRST_BLOCKED_LOGIT, log(network.missed / (1 - network.missed))
     return state
 
 

@@ -5,6 +5,11 @@ import numpy as np
 from gateway.arrays import Floats, Indices
 
 
+def sums(index: Indices, values: Floats, size: int) -> Floats:
+    """For each of `size` indices, the sum of its values."""
+    return np.asarray(np.bincount(index, values, size), dtype=float)
+
+
 def components(size: int, a: Indices, b: Indices) -> Indices:
     """For each node, the lowest index that it is joined to."""
     label = np.arange(size)

@@ -9,10 +9,10 @@ import numpy as np
 from gateway.arrays import Flags, Floats, Indices
 from gateway.positions import repair, start
 from gateway.positions.audit import Audit
-from gateway.positions.energy import DB, GAIN, LEVEL, LOG_VARIANCE, SLOPE, is_clean, split
 from gateway.positions.fit import first_state, pose, settle
 from gateway.positions.network import Network
 from gateway.positions.search import Estimate, Incumbent
+from gateway.positions.state import DB, GAIN, LEVEL, LOG_VARIANCE, SLOPE, is_clean, split
 from gateway.positions.types import Calibration, Options, Site
 
 WARM = (10, 12)  # steps; whatever is left, the next solve takes up

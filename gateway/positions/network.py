@@ -7,15 +7,11 @@ from functools import cached_property
 import numpy as np
 
 from gateway.arrays import Flags, Floats, Indices
-from gateway.positions.graph import components
+from gateway.positions import levels
+from gateway.positions.graph import components, sums
 from gateway.positions.types import Links, Site
 
-FLOOR_QUANTILE = 0.003  # a few stray readings must not set the floor
-PILE_DB = 1.0  # links this near the strongest one are saturated, if they outnumber
-PILE_LINKS = 5  # by this many
-BELOW_PILE_DB = 4.0  # what the density in the next so many decibels would lead one to expect
 USUAL_MISSED = (0.2, 10.0)  # pairs in range, seen beforehand, that were and were not missed
-ASYMMETRY_SWEEPS = 4
 BELOW_ANCHORS_M = 1.0
 
 
@@ -47,8 +43,8 @@ class Network:
         return len(self.names)
 
     @cached_property
-    def degree(self) -> Indices:
-        return np.bincount(self.a, minlength=self.size) + np.bincount(self.b, minlength=self.size)
+    def degree(self) -> Floats:
+        return np.bincount(np.concatenate([self.a, self.b]), minlength=self.size).astype(float)
 
     @property
     def spare_links(self) -> int:
@@ -61,17 +57,17 @@ class Network:
         return np.bincount(self.anchored[self.a].astype(np.intp) + self.anchored[self.b], minlength=3) > 0
 
     def audible(self, a: Indices, b: Indices) -> Flags:
-        """Whether silence would mean anything. It does not among tags, or anchors, that never hear each other."""
+        """Whether silence means anything. It does not among tags, or anchors, that never hear each other."""
         transmits, listens = self.transmits & self.settled, self.listens & self.settled
         kinds = self.anchored[a].astype(np.intp) + self.anchored[b]
         return (transmits[a] & listens[b] | transmits[b] & listens[a]) & self.talks[kinds]
 
     @cached_property
     def missed(self) -> float:
-        """A first guess at the share of pairs in range that go unheard: a node's two loudest neighbours are."""
+        """A first guess at the share of pairs in range that go unheard, by nodes' two loudest neighbours."""
         node, other = np.concatenate([self.a, self.b]), np.concatenate([self.b, self.a])
         other = other[np.lexsort((-np.tile(self.rssi_dbm, 2), node))]
-        first = (np.cumsum(self.degree) - self.degree)[self.degree > 3]
+        first = (np.cumsum(self.degree) - self.degree)[self.degree > 3].astype(np.intp)
         a, b = np.minimum(other[first], other[first + 1]), np.maximum(other[first], other[first + 1])
         keys, wanted = self.a * self.size + self.b, (a * self.size + b)[self.audible(a, b)]
         unheard = keys.take(np.searchsorted(keys, wanted), mode="clip") != wanted
@@ -98,13 +94,8 @@ def build(links: Links, site: Site, unsettled: Collection[str] = ()) -> Network 
     if not len(kept):
         return None
 
-    # Sums of whole numbers do not depend on the order of their terms, so neither does this ranking.
-    loudness = np.rint(links.rssi_dbm * 2**20)
-    sent, received = np.bincount(links.tx, loudness, total), np.bincount(links.rx, loudness, total)
-    linked = np.bincount(np.concatenate([links.tx, links.rx]), minlength=total) > 0
-    around = np.bincount(links.tx, sent[links.rx], total) + np.bincount(links.rx, received[links.tx], total)
-    order = np.lexsort((around, received, sent, *np.nan_to_num(xy), ~anchored))
-    order = order[(joined & linked)[order]]
+    order = _canonical_order(links, xy)
+    order = order[joined[order]]
     size, rank = len(order), np.zeros(total, dtype=np.intp)
     rank[order] = np.arange(size)
 
@@ -117,13 +108,13 @@ def build(links: Links, site: Site, unsettled: Collection[str] = ()) -> Network 
 
     rssi_dbm, count = links.rssi_dbm[kept], links.count[kept]
     power_db, transmits = links.power_db[order], links.transmits[order]
-    fading_db2 = _fading(links.spread_db[kept], count)
-    offset_db = _asymmetry(size, tx, rx, rssi_dbm, np.flatnonzero(~opens), fading_db2 / count)
-    readings = np.bincount(pair, count)
+    fading_db2 = levels.fading(links.spread_db[kept], count)
+    offset_db = levels.asymmetry(size, tx, rx, rssi_dbm, np.flatnonzero(~opens), fading_db2 / count)
+    readings = sums(pair, count, len(a))
     mean_dbm = np.bincount(pair, count * (rssi_dbm - offset_db[tx] + offset_db[rx])) / readings
     pair_power_db = _pair_power_db(power_db, transmits, a, b)
     received_dbm = mean_dbm + pair_power_db
-    lost_db = _survivor_bias(received_dbm, readings, a, b, size, np.sqrt(fading_db2))
+    lost_db = levels.survivor_bias(received_dbm, readings, a, b, size, np.sqrt(fading_db2))
 
     landmarks = np.array(sorted(site.anchors.values()), dtype=float).T
     origin = np.median(landmarks, axis=1)
@@ -146,9 +137,21 @@ def build(links: Links, site: Site, unsettled: Collection[str] = ()) -> Network 
         b=b,
         rssi_dbm=mean_dbm - lost_db,
         fading_db2=fading_db2 / readings,
-        saturated=_saturated(received_dbm, np.sqrt(fading_db2)),
-        floor_dbm=_floor(received_dbm - lost_db),
+        saturated=levels.saturated(received_dbm, np.sqrt(fading_db2)),
+        floor_dbm=levels.floor(received_dbm - lost_db),
     )
+
+
+def _canonical_order(links: Links, xy: Floats) -> Indices:
+    """The nodes that have links: anchors by position, then the rest by what was heard of and by them."""
+    total = len(links.nodes)
+    # Sums of whole numbers do not depend on the order of their terms, so neither does this ranking.
+    loudness = np.rint(links.rssi_dbm * 2**20)
+    sent, received = np.bincount(links.tx, loudness, total), np.bincount(links.rx, loudness, total)
+    linked = np.bincount(np.concatenate([links.tx, links.rx]), minlength=total) > 0
+    around = np.bincount(links.tx, sent[links.rx], total) + np.bincount(links.rx, received[links.tx], total)
+    order = np.lexsort((around, received, sent, *np.nan_to_num(xy), np.isnan(xy[0])))
+    return order[linked[order]]
 
 
 def _heights(site: Site, names: tuple[str, ...], anchored: Flags) -> tuple[Floats, Floats]:
@@ -161,69 +164,3 @@ def _heights(site: Site, names: tuple[str, ...], anchored: Flags) -> tuple[Float
     heights[~known & anchored] = np.median(of_anchors if len(of_anchors) else of_nodes)
     heights[~known & ~anchored] = np.median(of_nodes) if len(of_nodes) else of_anchors.min() - BELOW_ANCHORS_M
     return heights, (~known & ~anchored).astype(float)
-
-
-def _floor(received_dbm: Floats) -> float:
-    rank = int(FLOOR_QUANTILE * len(received_dbm))
-    return float(np.partition(received_dbm, rank)[rank])
-
-
-def _fading(spread_db: Floats, count: Floats) -> float:
-    """The variance of one reading about the mean of its link. Without repeats it passes for shadowing."""
-    freedom = count - 1
-    return float(freedom @ spread_db**2 / max(freedom.sum(), 1))
-
-
-def _asymmetry(
-    size: int, tx: Indices, rx: Indices, rssi_dbm: Floats, back: Indices, variance: Floats
-) -> Floats:
-    """Half of what each node's transmit gain exceeds its receive gain by.
-
-    The path is the same both ways, so rssi(i→j) - rssi(j→i) = 2 (offset_i - offset_j). Links `back - 1` and
-    `back` are the two directions of a pair.
-    """
-    offset = np.zeros(size)
-    if not len(back):
-        return offset
-    node, other = np.concatenate([tx[back], rx[back]]), np.concatenate([rx[back], tx[back]])
-    half = (rssi_dbm[back] - rssi_dbm[back - 1]) / 2
-    noise = float((variance[back] + variance[back - 1]).mean()) / 4
-    signal = float(half @ half / len(half) - noise) / 2
-    if signal <= 0:
-        return offset
-    weight = np.bincount(node, minlength=size) + noise / signal + 1e-9
-    total = np.bincount(node, np.concatenate([half, -half]), size)
-    for _ in range(ASYMMETRY_SWEEPS):
-        offset += 0.7 * ((total + np.bincount(node, offset[other], size)) / weight - offset)
-    return offset
-
-
-def _survivor_bias(
-    received_dbm: Floats, readings: Floats, a: Indices, b: Indices, size: int, fading_db: float
-) -> Floats:
-    """How much too high each pair reads because the floor took its weaker packets.
-
-    If a share p of Gaussian readings survives, their mean is σ φ(Φ⁻¹(p)) / p too high, which is close to
-    σ (-ln p)^0.72. The share comes from the counts on the same nodes' strong links.
-    """
-    above = (received_dbm - _floor(received_dbm)) / max(fading_db, 1e-6)
-    strong = above > 3
-    ends = np.concatenate([a[strong], b[strong]])
-    if not len(ends):
-        return np.zeros(len(a))
-    usual = (np.bincount(ends, np.tile(readings[strong], 2), size) + readings[strong].mean()) / (
-        np.bincount(ends, minlength=size) + 1
-    )
-    share = np.minimum(readings / np.minimum(usual[a], usual[b]), 1)
-    bias: Floats = fading_db * (-np.log(share)) ** 0.72 * np.clip(2.5 - above, 0, 1)
-    return bias
-
-
-def _saturated(received_dbm: Floats, fading_db: float) -> Flags:
-    """Strong links are rare, so a pile of them at the very top is the receiver's ceiling."""
-    below = received_dbm.max() - received_dbm
-    pile = np.count_nonzero(below <= PILE_DB)
-    next_down = np.count_nonzero(below <= PILE_DB + BELOW_PILE_DB) - pile
-    clipped: Flags = below <= max(PILE_DB, fading_db)
-    piled = pile >= PILE_LINKS + PILE_DB * next_down / BELOW_PILE_DB and 2 * clipped.sum() < len(below)
-    return clipped & piled

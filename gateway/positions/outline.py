@@ -89,10 +89,12 @@ def polygon(points: Floats) -> Polygon:
     return Polygon(span_m, WALL * span_m, TIGHT_MARGIN * span_m, points)
 
 
-def loose_box(anchors_xy: Floats, reach_m: float) -> Box:
-    """For (2, k) anchors that may be anywhere among nodes that seem to spread over `reach_m`."""
+def loose_box(anchors_xy: Floats, layout: Floats) -> Box:
+    """For (2, k) anchors that may be anywhere among the nodes of a rough (2, n) layout."""
     normals = np.array([[1.0, 0], [0, 1], [-1, 0], [0, -1]])
-    span_m = max(float(np.hypot(*np.ptp(anchors_xy, axis=1))), reach_m)
+    span_m = max(
+        float(np.hypot(*np.ptp(anchors_xy, axis=1))), 2.5 * float(np.hypot(*layout.std(axis=1))), 1.0
+    )
     return Box(span_m, WALL * span_m, LOOSE_MARGIN * span_m, normals, (normals @ anchors_xy).max(axis=1))
 
 

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from gateway.arrays import Floats, Indices
+from gateway.positions.graph import sums
 from gateway.positions.network import Network
 
 # The nearest silent pairs are kept, up to a number that grows as the links do.
@@ -27,11 +28,11 @@ class Pairs:
 
     def total(self, values: Floats) -> Floats:
         """The sum over each node's pairs."""
-        return np.bincount(self.a, values, self.size) + np.bincount(self.b, values, self.size)
+        return sums(self.a, values, self.size) + sums(self.b, values, self.size)
 
     def net(self, values: Floats) -> Floats:
         """The same, with the sign reversed at the second end."""
-        return np.bincount(self.a, values, self.size) - np.bincount(self.b, values, self.size)
+        return sums(self.a, values, self.size) - sums(self.b, values, self.size)
 
     def breaches(self, excess: Floats) -> Floats:
         """An excess of predicted over given level, zeroed in place where it keeps to a bound."""
@@ -46,8 +47,8 @@ def select(network: Network, xy: Floats, reach_m: float, boost: Floats) -> Pairs
     `boost` is the factor by which each node's gain lengthens that reach.
     """
     a, b = _silent(network, xy.astype(np.float32), reach_m, (boost**-2).astype(np.float32))
-    order, saturated = np.argsort(network.saturated, kind="stable"), np.count_nonzero(network.saturated)
-    measured = len(order) - int(saturated)
+    order, saturated = np.argsort(network.saturated, kind="stable"), int(network.saturated.sum())
+    measured = len(order) - saturated
     return Pairs(
         size=network.size,
         a=np.concatenate([network.a[order], a]),

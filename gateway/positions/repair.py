@@ -1,10 +1,11 @@
-"""Putting single nodes right: those that joined or moved, and those that a descent left in the wrong place."""
+"""Putting single nodes right: those that joined or moved, and those that a descent left astray."""
 
 import numpy as np
 
 from gateway.arrays import Flags, Floats
-from gateway.positions.energy import GAIN, LOG_VARIANCE, LOGIT_MISSED, Problem, split
+from gateway.positions.energy import Problem
 from gateway.positions.fit import Fit
+from gateway.positions.state import GAIN, LOG_VARIANCE, LOGIT_MISSED, split
 from gateway.positions.survey import Survey, survey
 
 FEW_LINKS = 10  # a node with no more may have a second place that fits
@@ -16,7 +17,7 @@ ATTEMPTS = 3
 
 
 def misfit(fit: Fit) -> Floats:
-    """For each node, the mean squared residual of its links, and of the silences it breaks, over the noise."""
+    """For each node, the squared residuals of its links and broken silences, per link and over the noise."""
     pairs, residual = fit.problem.pairs, fit.problem.pairs.breaches(fit.point.residual_db.copy())
     squares = np.minimum(residual**2 / fit.point.noise_db2, WORST_RESIDUAL)
     squares[pairs.measured :] *= fit.shared[LOGIT_MISSED] < OFTEN_MISSED

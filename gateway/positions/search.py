@@ -1,28 +1,25 @@
 """The cold solve: rival explanations of the links, from different starts and under different outlines."""
 
 from dataclasses import dataclass, replace
-from math import exp
 
 import numpy as np
 
 from gateway.arrays import Floats
 from gateway.positions import correlation, outline, repair, start, symmetry
-from gateway.positions.energy import (
+from gateway.positions.fit import Fit, enclose, first_state, settle
+from gateway.positions.network import Network
+from gateway.positions.outline import Box, Outline
+from gateway.positions.state import (
     CLEAN_LOG_DB,
     DB,
     GAIN,
-    LEVEL_DBM,
-    LOG_EXPONENT,
     LOG_GAIN_SPREAD,
     LOG_SHADOWING,
     LOG_VARIANCE,
     split,
 )
-from gateway.positions.fit import Fit, enclose, first_state, settle
-from gateway.positions.network import Network
-from gateway.positions.outline import Box, Outline
 from gateway.positions.survey import Survey
-from gateway.positions.types import Options
+from gateway.positions.types import USUAL_MODEL, Options
 
 LOG_RANGE_SPREAD = 0.62  # the standard deviation of ln(distance) between points of a compact site
 STEEPEST_EXPONENT = 6.0
@@ -32,6 +29,7 @@ ROUGH_WALLS = {True: 2.0, False: 10.0}  # times softer, if tight and if not, so 
 FLAT = 0.15  # anchors this thin enclose nothing
 SAME_LAYOUT = 2.0  # mean squared distance, in variances
 SAME_PLACE = 36.0  # the same for one node
+REFIT = 0.1  # a change in what a link counts for that is worth another descent
 MOST_MIRRORS = 3
 CORRELATED_ODDS = 2.0  # correlated links overstate their case against the anchors' spacing by 1 + this
 FEW_SPARE_LINKS = 20
@@ -74,29 +72,7 @@ class _Rival:
 def cold(network: Network, options: Options, polygon: Floats | None, incumbent: Incumbent | None) -> Estimate:
     boxed = polygon is None and not symmetry.thin(network.landmarks, FLAT)
     tight = outline.tight_boxes(network.landmarks) if boxed else []
-    slope = _first_slope(network) if options.exponent is None else DB * options.exponent
-    shape, level = start.from_paths(
-        network, slope, LEVEL_DBM[0] if options.rssi_at_1m is None else options.rssi_at_1m
-    )
-    shape = start.complete(network, shape, level, slope)
-    completed = start.pinned(network, shape)
-    level = level if options.rssi_at_1m is None else options.rssi_at_1m
-    states = [
-        first_state(network, xy, level, slope)
-        for xy in (completed, start.harmonic(network, completed, network.anchored, slope))
-    ]
-    extent_m = max(float(np.hypot(*completed.std(axis=1))) * 2.5, 1.0)
-    loose = outline.loose_box(network.landmarks, extent_m) if polygon is None else outline.polygon(polygon)
-    rivals = [
-        _rough(network, options, states[0], loose),
-        _rough(network, options, states[1], tight[0] if tight and tight[0].log_odds > 0 else loose),
-    ]
-    if incumbent is not None:
-        rivals.append(
-            _rough(
-                network, options, incumbent.state, tight[0] if tight and incumbent.tight else loose, INCUMBENT
-            )
-        )
+    shape, rivals = _starts(network, options, polygon, tight, incumbent)
     leader = min(rivals, key=lambda rival: rival.fit.point.energy).fit
     correlated = correlation.strength(leader)
     trust = correlation.trust(correlated, leader.shadowed())
@@ -130,15 +106,39 @@ def cold(network: Network, options: Options, polygon: Floats | None, incumbent: 
     fit = rivals[int(costs.argmin())].fit
     shift_m, doubt_m = _blend(np.array([rival.fit.xy - fit.xy for rival in rivals]), costs, fit)
     correlated = correlation.strength(fit)
-    if abs((revised := correlation.trust(correlated, fit.shadowed())) - trust) > 0.1 * trust:
+    if abs((revised := correlation.trust(correlated, fit.shadowed())) - trust) > REFIT * trust:
         fit = settle(network, options, fit.problem.outline, revised, fit.point.state)
     return Estimate(*repair.relocate(fit), correlated, shift_m, doubt_m, unmirrored, shape)
+
+
+def _starts(
+    network: Network, options: Options, polygon: Floats | None, tight: list[Box], incumbent: Incumbent | None
+) -> tuple[Floats, list[_Rival]]:
+    """The shape that the links alone suggest, and a short descent from each start."""
+    slope = _first_slope(network) if options.exponent is None else DB * options.exponent
+    assumed = USUAL_MODEL.rssi_at_1m if options.rssi_at_1m is None else options.rssi_at_1m
+    shape, level = start.from_paths(network, slope, assumed)
+    shape = start.complete(network, shape, level, slope)
+    level = level if options.rssi_at_1m is None else assumed
+    completed = start.pinned(network, shape)
+    drawn_in = start.harmonic(network, completed, network.anchored, slope)
+
+    loose = outline.loose_box(network.landmarks, completed) if polygon is None else outline.polygon(polygon)
+    likely = tight[0] if tight and tight[0].log_odds > 0 else loose
+    rivals = [
+        _rough(network, options, first_state(network, completed, level, slope), loose),
+        _rough(network, options, first_state(network, drawn_in, level, slope), likely),
+    ]
+    if incumbent is not None:
+        bounds = tight[0] if tight and incumbent.tight else loose
+        rivals.append(_rough(network, options, incumbent.state, bounds, INCUMBENT))
+    return shape, rivals
 
 
 def _first_slope(network: Network) -> float:
     """The usual one, unless the readings range too widely for it."""
     slope = network.rssi_dbm.std() / LOG_RANGE_SPREAD
-    return float(np.clip(slope, DB * exp(LOG_EXPONENT[0]), DB * STEEPEST_EXPONENT))
+    return float(np.clip(slope, DB * USUAL_MODEL.exponent, DB * STEEPEST_EXPONENT))
 
 
 def _rough(network: Network, options: Options, state: Floats, bounds: Outline, favour: float = 0.0) -> _Rival:

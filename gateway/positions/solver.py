@@ -8,9 +8,9 @@ import numpy as np
 
 from gateway.errors import InputError
 from gateway.positions import audit, memory, paper, search
-from gateway.positions.energy import GAIN
 from gateway.positions.memory import Memory
 from gateway.positions.network import build
+from gateway.positions.state import GAIN
 from gateway.positions.trilateration import locate_trilateration
 from gateway.positions.types import Calibration, Links, Notice, Options, Site, Solution, Status
 from gateway.positions.verdict import judge
@@ -20,6 +20,11 @@ LEAST_ANCHORS = 3
 # all fading, which changes from solve to solve, and when it is all shadowing, which does not.
 HOLD = (0.7, 0.15)
 DEFAULTS = Options()
+ANCHORS_DISAGREE = Notice(
+    "anchors_disagree",
+    "the anchors' positions do not agree with the readings, and they are too few to tell which is wrong; "
+    "check them all, or add another",
+)
 
 
 def solve(
@@ -36,7 +41,7 @@ def solve(
     began = perf_counter()
     if len(site.anchors) < LEAST_ANCHORS:
         raise InputError(
-            f"at least three anchors are needed, and there are {len(site.anchors)}; give more nodes a position"
+            f"at least three anchors are needed, not {len(site.anchors)}; give more nodes a position"
         )
     if len({tuple(xy) for xy in site.anchors.values()}) == 1:
         raise InputError("all anchors have the same position; give each its own, in metres")
@@ -54,9 +59,7 @@ def solve(
 def _recall(previous: Solution | Calibration | None) -> Memory | Calibration | None:
     if not isinstance(previous, Solution):
         return previous
-    if isinstance(previous.memory, Memory):
-        return previous.memory
-    return None if previous.model is None else previous.calibration()
+    return previous.memory if isinstance(previous.memory, Memory) else previous.calibration()
 
 
 def _without(site: Site, released: Collection[str]) -> Site:
@@ -129,20 +132,14 @@ def _tabulate(links: Links, site: Site, found: Memory | None) -> Solution:
         warnings = [
             _anchor_moved(name, site.anchors[name], xy[row[name]].tolist()) for name in sorted(released)
         ]
-        warnings += [ANCHORS_DISAGREE] if found.audit.disputed else verdict.warnings
+        if warning := ANCHORS_DISAGREE if found.audit.disputed else verdict.warning:
+            warnings.append(warning)
     for name in site.anchors.keys() - released:
         xy[row[name]], radius_m[row[name]], status[row[name]] = site.anchors[name], 0, "anchor"
     linked = np.bincount(np.concatenate([links.tx, links.rx]), minlength=len(names))
     for k in np.flatnonzero(np.isnan(radius_m)).tolist():
         reasons[names[k]] = "no chain of links joins it to an anchor" if linked[k] else "it has no links"
     return Solution(names, xy, radius_m, tuple(status), gains_db, model, reasons, tuple(warnings), 0.0, found)
-
-
-ANCHORS_DISAGREE = Notice(
-    "anchors_disagree",
-    "the anchors' positions do not agree with the readings, and they are too few to tell which is wrong; "
-    "check them all, or add another",
-)
 
 
 def _anchor_moved(name: str, given: tuple[float, float], found: list[float]) -> Notice:

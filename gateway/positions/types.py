@@ -57,6 +57,9 @@ class Model:
     sigma: float
 
 
+USUAL_MODEL = Model(rssi_at_1m=-35.0, exponent=2.9, sigma=5.0)  # the centre of the priors
+
+
 @dataclass(frozen=True)
 class Notice:
     """A warning for the user. `code` and `node` stay the same for as long as the cause does."""
@@ -91,12 +94,10 @@ class Solution:
     memory: object = field(default=None, repr=False, compare=False)  # for the next warm solve alone
 
     def calibration(self) -> Calibration:
-        """Raises ValueError if there is no model yet."""
-        if self.model is None:
-            raise ValueError("a solution without a model has no calibration")
+        """A start for a later solve. It holds the usual model until links have shown another."""
         placed = [k for k, status in enumerate(self.status) if status != "unlocated"]
         return Calibration(
-            self.model,
+            self.model or USUAL_MODEL,
             {self.nodes[k]: float(self.gains_db[k]) for k in placed},
             {self.nodes[k]: (float(self.xy[k, 0]), float(self.xy[k, 1])) for k in placed},
         )
