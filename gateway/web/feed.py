@@ -57,7 +57,7 @@ class Feed:
         while True:
             ticked = self._ticked
             for kind in list(self._events):
-                if (event := self._events[kind]) != sent.get(kind):
+                if (event := self._events.get(kind)) and event != sent.get(kind):
                     sent[kind] = event
                     yield event
             await ticked.wait()
@@ -78,6 +78,7 @@ class Feed:
 
     async def _read_state(self) -> None:
         source, now_s = self._source, time.monotonic()
+        self._events.pop("tick", None)  # it vouches for the rest, so a failure below must leave none
         if source.settings is not self._settings:
             self._revision += 1
             self._put(

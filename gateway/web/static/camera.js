@@ -52,7 +52,7 @@ export class Camera {
     if (this.#fitted?.every((edge, index) => Math.abs(edge - bounds[index]) < slack)) return;
     this.#fitted = bounds;
     [this.x, this.y] = [(x0 + x1) / 2, (y0 + y1) / 2];
-    this.scale = Math.max(SCALES[0], Math.min((0.84 * width) / across, Math.max(0.84 * height - 40, 1) / up));
+    this.scale = Math.max(SCALES[0], Math.min((0.84 * width) / across, Math.max(0.84 * height - 70, 1) / up));
   }
 
   reset() {

@@ -192,7 +192,8 @@ export class Drawing {
       const picked = this.isPicked(node);
       pen.font = this.font(12, picked ? 700 : 500);
       pen.fillStyle = this.colour(this.tone(node) === "stale" ? "muted" : "text");
-      labels.beside(node.name, ...at, node === view.selected ? 16 : 10);
+      const outwards = at[1] < this.height / 2 ? "above" : "below"; // anchors tend to stand on walls
+      labels.beside(node.name, ...at, node === view.selected ? 16 : 10, node.status === "anchor" ? outwards : "right");
     };
     view.covered.forEach((box) => labels.reserve(box));
     this.spots.filter(({ node }) => this.isPicked(node)).forEach(name);

@@ -14,10 +14,10 @@ export function showHealth({ health, healthy, live }, warnings) {
     tile("Links", number(health.links), counted(health.readings, "reading")),
     tile("Last solve", solveMs === null ? "None yet" : `${number(solveMs)} ms`, counted(health.solves, "solve")),
     model
-      ? tile("Path-loss exponent", number(model.exponent, 2), `${number(model.rssi_at_1m, 1)} dBm at 1 m · σ ${number(model.sigma, 1)} dB`)
+      ? tile("Path-loss exponent", number(model.exponent, 2), `${number(model.rssi_at_1m, 1)} dBm at 1 m, σ\u00a0${number(model.sigma, 1)}\u00a0dB`)
       : tile("Path-loss exponent", "Not fitted", "It is learned from the links"),
     presence
-      ? tile("Presence", sentence(presence.capability), sentence(presence.reason ?? "The links can follow a walk"))
+      ? tile("Presence", presence.capability === "none" ? "Cannot tell" : sentence(presence.capability), sentence(presence.reason ?? "The links can follow a walk"))
       : tile("Presence", "Off", "See [presence] in the config"),
   );
   patch(

@@ -19,14 +19,18 @@ export class Labels {
     }
   }
 
-  /** Write `text` beside a marker that reaches `gap` pixels from its centre. */
-  beside(text, left, top, gap) {
-    this.write(text, (width) => [
-      [left + gap, top - LINE_PX / 2],
-      [left - gap - width, top - LINE_PX / 2],
-      [left - width / 2, top - gap - LINE_PX],
-      [left - width / 2, top + gap],
-    ]);
+  /** Write `text` beside a marker that reaches `gap` pixels from its centre, on the `first` side if it can. */
+  beside(text, left, top, gap, first) {
+    this.write(text, (width) => {
+      const centred = Math.min(Math.max(left - width / 2, 2), this.width - width - 2);
+      const sides = {
+        right: [left + gap, top - LINE_PX / 2],
+        left: [left - gap - width, top - LINE_PX / 2],
+        above: [centred, top - gap - LINE_PX],
+        below: [centred, top + gap],
+      };
+      return [sides[first], ...Object.values(sides)];
+    });
   }
 
   /** `corners(width)` offers places for the upper left corner. */
