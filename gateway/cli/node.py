@@ -5,6 +5,7 @@ from pathlib import Path
 
 import click
 
+from gateway import footprint
 from gateway.errors import InputError
 
 
@@ -12,6 +13,7 @@ from gateway.errors import InputError
 @click.option("--config", required=True, type=click.Path(path_type=Path), help="The node's settings file.")
 def command(config: Path) -> None:
     """Be a node: listen to the neighbours and beacon."""
+    footprint.economise()
     from gateway import logs
     from gateway.node.service import NodeService
     from gateway.settings import load

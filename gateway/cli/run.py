@@ -5,6 +5,7 @@ from pathlib import Path
 
 import click
 
+from gateway import footprint
 from gateway.errors import InputError
 
 
@@ -13,6 +14,7 @@ from gateway.errors import InputError
 @click.option("--record", type=click.Path(path_type=Path), help="Append every reading to this links file.")
 def command(config: Path, record: Path | None) -> None:
     """Run the daemon: readings in, positions out over MQTT."""
+    footprint.economise()
     from gateway import logs
     from gateway.mqtt.session import BrokerError, tls_context
     from gateway.settings import load

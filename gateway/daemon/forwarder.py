@@ -39,9 +39,10 @@ class Forwarder:
         asyncio.get_running_loop().add_signal_handler(
             signal.SIGHUP, log.info, "a forwarder has nothing to reload"
         )
-        log.info("forwarding", node=self._name)
         jobs = {"broker": self._broker.run(), "health": self._report(), **self._receivers.jobs()}
-        await run_until_stopped(jobs, lambda: True)  # every wait is bounded, so only the loop can hang
+        await run_until_stopped(
+            jobs, lambda: True, log.bind(node=self._name)
+        )  # every wait is bounded, so only the loop can hang
 
     def packet(self, packet: Packet) -> None:
         try:

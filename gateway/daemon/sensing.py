@@ -120,7 +120,7 @@ class _Work(NamedTuple):
         batch = Batch.joined([named.batch for named in self.readings] or [Batch.of([])])
         tx = [name for named in self.readings for name in named.tx]
         rx = [name for named in self.readings for name in named.rx]
-        presence = self.tracker.update(self.now_s, tx, rx, batch.level_dbm, batch.channel, batch.time_s)
         if self.emptied:
             self.tracker.mark_empty()
+        presence = self.tracker.update(self.now_s, tx, rx, batch.level_dbm, batch.channel, batch.time_s)
         return presence, {zone: self.tracker.occupancy(polygon) for zone, polygon in self.zones.items()}

@@ -101,10 +101,11 @@ class Service:
             jobs["presence"] = self._sense(self._sensing)
         if self.settings.web.enabled:
             jobs["web"] = self._serve()
-        log.info("started", site=self.settings.site.id, anchors=len(self.settings.anchors))
+        gc.collect()
         gc.freeze()  # what exists now lasts, so the collector need not walk it again
-        await run_until_stopped(jobs | self.receivers.jobs(), self._making_progress, stop)
-        log.info("stopped")
+        await run_until_stopped(
+            jobs | self.receivers.jobs(), self._making_progress, log.bind(site=self.settings.site.id), stop
+        )
 
     def reload(self) -> None:
         """Take the site, nodes and zones from the config file again; a bad file changes nothing."""

@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
+from gateway import footprint
 from gateway.daemon.problems import Problems
 from gateway.daemon.tracking import Job, Tracking
 from gateway.errors import InputError
@@ -83,4 +84,5 @@ class Solving:
             if self.busy_for_s(time.monotonic()) < patience_s:
                 self._problems.set("overrun", None)
             self._began_s = None
+            footprint.release()
         return problem

@@ -134,6 +134,7 @@ class Tracking:
 
     def forget(self, node: Node) -> None:
         """A node that the config names starts afresh; any other is gone until it is heard again."""
+        self.window.add(self.ingest.drain(), self._clock())
         self.ingest.forget(node)
         self.window.forget(node)
         self.reports.forget(node)

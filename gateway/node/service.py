@@ -1,16 +1,13 @@
 """A process that is only a node."""
 
-import asyncio
-import signal
-
 import structlog
 
+from gateway.lifetime import run_until_stopped
 from gateway.node.beaconer import Beaconer
 from gateway.radios import serial_radios
 from gateway.radios.base import Packet, Reading
 from gateway.settings import Settings
 from gateway.settings.radios import PacketRadio
-from gateway.systemd import Notifier
 
 log = structlog.get_logger()
 
@@ -51,19 +48,7 @@ class NodeService:
 
     async def run(self) -> None:
         """Until SIGTERM or SIGINT."""
-        stop, notifier = asyncio.Event(), Notifier()
-        for number in (signal.SIGTERM, signal.SIGINT):
-            asyncio.get_running_loop().add_signal_handler(number, stop.set)
-        async with asyncio.TaskGroup() as group:
-            tasks = [
-                group.create_task(self._radio.run(_Ear(self._beaconer)), name="radio"),
-                group.create_task(self._beaconer.run(), name="beacons"),
-                # Either task's death ends the process and their waits are bounded: only the loop can hang.
-                group.create_task(notifier.watchdog(lambda: True), name="watchdog"),
-            ]
-            notifier.ready()
-            log.info("node started", node=self._config.node)
-            await stop.wait()
-            notifier.stopping()
-            for task in tasks:
-                task.cancel()
+        jobs = {"radio": self._radio.run(_Ear(self._beaconer)), "beacons": self._beaconer.run()}
+        await run_until_stopped(
+            jobs, lambda: True, log.bind(node=self._config.node)
+        )  # every wait is bounded, so only the loop can hang

@@ -27,6 +27,7 @@ NOBODY = len(BAND_EXCESS_M)
 CROSSING_BAND = 4  # up to here a body stands in the link's way
 BLOCKING_M = 1.5  # ...but where those bands are wider than this, only part of the time
 NEAR_BAND = 6  # up to here it may well change the link
+MAX_PAIR_PIXELS = 1 << 20  # a byte each; networks this large are too slow on air to use a finer grid
 CHUNK = 1 << 15  # pair-pixels handled at once, which bounds temporary arrays
 
 
@@ -125,6 +126,7 @@ class Layout:
             self.links[self.names[a], self.names[b]] = 2 * pair
             self.links[self.names[b], self.names[a]] = 2 * pair + 1
 
+        max_pixels = min(max_pixels, MAX_PAIR_PIXELS // max(len(self.ends), 1))
         self.grid = Grid.around(self.xy[self.ends.ravel()] if self.links else np.zeros((1, 2)), max_pixels)
         self.centres = self.grid.centres()
         self._slack_m = max(0.0, self.grid.pixel_m / 2 - MIN_PIXEL_M)

@@ -6,7 +6,8 @@ from firmware_protocol import ProtocolError, decode_envelope
 from gateway.mqtt.broker import Broker
 from gateway.mqtt.session import Message
 from gateway.mqtt.topics import Topics
-from gateway.radios.base import Packet, RadioStatus, Sink
+from gateway.radios.base import Packet, RadioStatus, Sink, measurable
+from gateway.settings.table import is_id
 
 STATUS_POLL_S = 0.5
 
@@ -36,5 +37,9 @@ class Forwarded:
             return
         if message.retained:
             self._sink.rejected("replay")
+        elif not is_id(envelope.receiver):
+            self._sink.rejected("bad_id")
+        elif not measurable(envelope.rssi_dbm, envelope.snr_db):
+            self._sink.rejected("out_of_range")
         else:
             self._sink.packet(Packet(*envelope))

@@ -1,30 +1,30 @@
 """Readings in columns."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from gateway.arrays import Flags, Floats, Indices
 from gateway.positions.types import REFERENCE_POWER_DBM
 
-Row = tuple[int, int, float, float, float, int]  # one reading, in the order of Batch's columns
+_TYPES = np.int32, np.int32, np.float64, np.float32, np.float32, np.int32  # the window holds many
 
 
 class Batch(NamedTuple):
-    tx: Indices  # roster indices
-    rx: Indices
+    tx: NDArray[Any]  # roster indices
+    rx: NDArray[Any]
     time_s: Floats  # monotonic; when it was measured, which may be well before it was reported
-    rssi_dbm: Floats
-    tx_power_dbm: Floats  # NaN if unknown
-    channel: Indices
+    rssi_dbm: NDArray[Any]
+    tx_power_dbm: NDArray[Any]  # NaN if unknown
+    channel: NDArray[Any]
 
     @classmethod
-    def of(cls, rows: Sequence[Row]) -> "Batch":
-        tx, rx, time_s, rssi, power, channel = (
-            np.array(rows, dtype=float).reshape(-1, len(cls._fields)).T.copy()
-        )
-        return cls(tx.astype(np.intp), rx.astype(np.intp), time_s, rssi, power, channel.astype(np.intp))
+    def of(cls, rows: Sequence[float]) -> "Batch":
+        """From the values of each reading in turn, in the order of the columns."""
+        columns = np.asarray(rows, dtype=float).reshape(-1, len(_TYPES)).T
+        return cls._make(column.astype(kind) for column, kind in zip(columns, _TYPES, strict=True))
 
     @classmethod
     def joined(cls, batches: Sequence["Batch"]) -> "Batch":
@@ -36,6 +36,7 @@ class Batch(NamedTuple):
     @property
     def level_dbm(self) -> Floats:
         """RSSI with transmit power taken out."""
-        return self.rssi_dbm - np.where(
-            np.isnan(self.tx_power_dbm), 0, self.tx_power_dbm - REFERENCE_POWER_DBM
+        level: Floats = np.subtract(
+            self.rssi_dbm, np.nan_to_num(self.tx_power_dbm - REFERENCE_POWER_DBM), dtype=float
         )
+        return level

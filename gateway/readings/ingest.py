@@ -1,6 +1,7 @@
 """The radios' sink: authenticates beacons, counts each reading once, and collects readings into batches."""
 
 import math
+from array import array
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -10,7 +11,7 @@ import numpy as np
 from firmware_protocol import MAX_NODE_ID, Beacon, ProtocolError, ReplayGuard, decode_beacon
 from gateway.limits import MAX_NODES
 from gateway.radios.base import Packet, Reading
-from gateway.readings.batch import Batch, Row
+from gateway.readings.batch import Batch
 from gateway.readings.probation import Held, Probation
 from gateway.readings.roster import Node, Roster
 
@@ -41,7 +42,7 @@ class Ingest:
         self.readings = 0
         self._roster, self._key, self._guard, self._clock, self._record = roster, key, guard, clock, record
         self._probation = Probation()
-        self._rows: list[Row] = []
+        self._rows = array("d")  # for Batch.of
         self._reporters: dict[Node, _Reporter] = {}
         self._last_direct_s: dict[Node, float] = {}  # of receivers whose readings come straight to us
 
@@ -75,7 +76,7 @@ class Ingest:
         """The readings since the last call. Each is a sign of life from both of its ends."""
         if not self._rows:
             return NO_READINGS
-        batch, self._rows = Batch.of(self._rows), []
+        batch, self._rows = Batch.of(self._rows), array("d")
         self.readings += len(batch.tx)
         ends, times_s = np.concatenate([batch.tx, batch.rx]), np.tile(batch.time_s, 2)
         first_s, last_s = np.full((2, len(self._roster.by_index)), [[np.inf], [-np.inf]])
@@ -89,7 +90,7 @@ class Ingest:
         return batch
 
     def forget(self, node: Node) -> None:
-        self._rows = [row for row in self._rows if node.index not in row[:2]]
+        """Drain first: the node's index may go to another."""
         self._reporters.pop(node, None)
         self._last_direct_s.pop(node, None)
 
@@ -126,7 +127,7 @@ class Ingest:
         if power is None:
             power = math.nan
         if tx in known and rx in known:
-            self._rows.append((known[tx].index, known[rx].index, time_s, rssi, power, channel))
+            self._rows.extend((known[tx].index, known[rx].index, time_s, rssi, power, channel))
             return
         held = Held(tx, rx, time_s, rssi, power, channel)
         for end in (tx, rx):
@@ -141,8 +142,6 @@ class Ingest:
     def _release(self, readings: list[Held]) -> None:
         """One whose other end is still unknown is held for that end too, so none is lost or doubled."""
         known = self._roster.by_id
-        self._rows += [
-            (known[tx].index, known[rx].index, time_s, rssi, power, channel)
-            for tx, rx, time_s, rssi, power, channel in readings
-            if tx in known and rx in known
-        ]
+        for tx, rx, *values in readings:
+            if tx in known and rx in known:
+                self._rows.extend((known[tx].index, known[rx].index, *values))

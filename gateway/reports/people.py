@@ -6,7 +6,6 @@ from typing import Any
 
 from gateway.mqtt.broker import Broker
 from gateway.mqtt.topics import Topics
-from gateway.payloads import rounded
 from gateway.presence import Presence
 from gateway.reports.pacing import HEARTBEAT_S
 from gateway.reports.stamps import stamp
@@ -34,23 +33,8 @@ class PeopleReports:
         self.zones = zones
 
     def updated(self, presence: Presence, occupancy: Mapping[str, float | None], now_s: float) -> None:
-        people = [
-            {
-                "x": rounded(p.x, 2),
-                "y": rounded(p.y, 2),
-                "radius95": rounded(p.radius95, 2),
-                "zone": self.zones.at(p.x, p.y),
-            }
-            for p in presence.people
-        ]
-        self.latest: Payload = {
-            "present": presence.present,
-            "probability": _probability(presence.probability),
-            "capability": presence.capability,
-            "reason": presence.reason,
-            "people": people,
-            "time": stamp(),
-        }
+        people = [person.row() | {"zone": self.zones.at(person.x, person.y)} for person in presence.people]
+        self.latest: Payload = presence.row() | {"people": people, "time": stamp()}
         old = self._last(self._topics.presence)
         same = all(old.get(key, ...) == self.latest[key] for key in ("present", "capability"))
         self._offer(self._topics.presence, self.latest, not same or _walked(old["people"], people), now_s)
@@ -65,7 +49,7 @@ class PeopleReports:
             )
             payload = {
                 "occupied": occupied,
-                "probability": _probability(probability),
+                "probability": probability and round(probability, 3),
                 "time": self.latest["time"],
             }
             self._offer(topic, payload, old.get("occupied", ...) != occupied, now_s)
@@ -77,10 +61,6 @@ class PeopleReports:
         if changed or now_s - self._sent[topic][1] >= HEARTBEAT_S:
             self._sent[topic] = payload, now_s
             self._broker.retain(topic, payload)
-
-
-def _probability(value: float | None) -> float | None:
-    return None if value is None else rounded(value, 3)
 
 
 def _walked(old: list[Payload], new: list[Payload]) -> bool:

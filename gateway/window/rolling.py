@@ -13,7 +13,9 @@ from gateway.readings.roster import Node, Roster
 from gateway.window.movement import Movement
 
 DEPTH = 32  # readings kept per directed link
-MAX_READINGS = 2 * MAX_LINKS  # a site with many links keeps fewer of each
+# Many links average out fading between them, so a larger site keeps fewer of each.
+USUAL_READINGS, USUAL_DEPTH = 32_000, 16
+MAX_READINGS = 2 * MAX_LINKS
 MERGE_AT = 100_000  # waiting readings, when solves are far apart
 SHORTEST_SPAN_S = 1800.0
 SPAN_TIMEOUTS = 12  # a reading lasts this many timeouts of the link's slower end: some 60 beacons
@@ -35,9 +37,10 @@ class Snapshot(NamedTuple):
     listens: Flags
 
     def links(self) -> Links:
-        tx, rx, _, rssi, power, _ = self.readings.rows(self.usual)
+        tx, rx, _, rssi, power, _ = self.readings
         used = np.zeros(len(self.names), dtype=bool)
         used[tx] = used[rx] = True
+        rssi = np.where(self.usual, rssi.astype(float), np.nan)  # which `average` leaves out
         renumbered = np.cumsum(used) - 1
         names = [name for name, present in zip(self.names, used.tolist(), strict=True) if present]
         return average(
@@ -51,8 +54,14 @@ class Snapshot(NamedTuple):
         )
 
 
+def _depth(links: int) -> int:
+    usual = min(max(USUAL_READINGS // max(links, 1), USUAL_DEPTH), DEPTH)
+    return max(2, min(usual, MAX_READINGS // max(links, 1)))
+
+
 def _keys(readings: Batch) -> Indices:
-    return readings.tx << 20 | readings.rx
+    keys: Indices = readings.tx << 15 | readings.rx  # the roster has far fewer places than that
+    return keys
 
 
 def _runs(keys: Indices) -> tuple[Indices, Indices]:
@@ -67,10 +76,11 @@ def _baselines(level_dbm: Floats, usual: Flags, starts: Indices, counts: Indices
     The latest few, which may already be from a new place, are left out.
     """
     ends = starts + counts - (counts - FEWEST_FOR_BASELINE).clip(0, LATEST_LEFT_OUT)
-    centred = (level_dbm - level_dbm[0]) * usual
-    sums = np.zeros((3, len(centred) + 1))
-    np.cumsum([usual, centred, centred**2], axis=1, out=sums[:, 1:])
-    used, total, squares = sums[:, ends] - sums[:, starts]
+    centred, spans = np.append((level_dbm - level_dbm[0]) * usual, 0), np.column_stack([starts, ends]).ravel()
+    used, total, squares = (
+        np.add.reduceat(values, spans, dtype=float)[::2]
+        for values in (np.append(usual, False), centred, centred**2)
+    )
     used = used.clip(1)
     scatter = squares - total**2 / used
     site = scatter.sum() / max((used - 1).sum(), 1)
@@ -116,7 +126,7 @@ class Window:
         kept = np.flatnonzero(self._current(readings, now_s))
         kept = kept[np.argsort(keys[kept], kind="stable")]  # nearly sorted, so this is close to linear
         starts, counts = _runs(keys[kept])
-        depth = np.full(len(starts), min(DEPTH, max(2, MAX_READINGS // max(len(starts), 1))))
+        depth = np.full(len(starts), _depth(len(starts)))
         self.links = min(len(starts), MAX_LINKS)
         if len(starts) > MAX_LINKS:
             depth[np.argsort(-readings.rssi_dbm[kept[starts]])[MAX_LINKS:]] = 0  # the weakest say the least
@@ -166,7 +176,8 @@ class Window:
         from_s = np.maximum(
             np.maximum(valid_from_s[tx], valid_from_s[rx]), np.minimum(oldest_s[tx], oldest_s[rx])
         )
-        return readings.time_s >= from_s
+        current: Flags = readings.time_s >= from_s
+        return current
 
     def _judge(self, new: Batch) -> Flags:
         """Hold new readings against their links' past: note who moved, and say which are usual."""

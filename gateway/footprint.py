@@ -1,0 +1,25 @@
+"""Keeping a long-running process small."""
+
+import ctypes
+import platform
+import sys
+
+M_MMAP_THRESHOLD, M_ARENA_MAX = -3, -8  # see mallopt(3)
+OWN_MAPPING_FROM_BYTES = 1 << 20
+
+_GLIBC = ctypes.CDLL(None) if platform.libc_ver()[0] == "glibc" else None
+
+
+def economise() -> None:
+    """Call before importing anything heavy."""
+    # structlog loads rich whenever it is installed, for tracebacks that we do not use.
+    sys.modules.setdefault("rich", None)  # type: ignore[arg-type]
+    if _GLIBC:  # by default each thread has a heap of its own, which grows to hold its largest arrays
+        _GLIBC.mallopt(M_ARENA_MAX, 1)
+        _GLIBC.mallopt(M_MMAP_THRESHOLD, OWN_MAPPING_FROM_BYTES)
+
+
+def release() -> None:
+    """Give freed pages back to the system."""
+    if _GLIBC:
+        _GLIBC.malloc_trim(0)
