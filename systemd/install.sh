@@ -87,15 +87,20 @@ build_release() {
     cp -r -- "$here" "$release/systemd"
 }
 
-reads_config() {
-    "$1/bin/python" -I -c '
+# Whether the new version takes a config, and could restart a running gateway with it.
+accepts_config() {
+    "$release/bin/python" -I - "$1" "${running[@]}" <<'END'
 import pathlib, sys
 from gateway.errors import InputError
-from gateway.settings import load
+from gateway.settings import load, needs
+path = pathlib.Path(sys.argv[1])
 try:
-    load(pathlib.Path(sys.argv[1]))
+    settings = load(path)
+    if "lorafix.service" in sys.argv:
+        needs.require_for_daemon(settings, path)
 except InputError as error:
-    sys.exit(str(error))' "$2"
+    sys.exit(str(error))
+END
 }
 
 add_user_and_config() {
@@ -104,11 +109,9 @@ add_user_and_config() {
     mkdir -p "${config%/*}" "$root/var/lib/lorafix"
     chmod 700 "$root/var/lib/lorafix"
     if [[ -e $config ]]; then
-        if ! reads_config "$release" "$config" && [[ -n $previous ]] && reads_config "$previous" "$config"; then
-            refuse "the new version cannot read the config"
-        fi
+        accepts_config "$config" || refuse "mend $config, and run this again"
     elif [[ -n $given_config ]]; then
-        reads_config "$release" "$given_config" || refuse "mend $given_config, and run this again"
+        accepts_config "$given_config" || refuse "mend $given_config, and run this again"
         install -m 600 -- "$given_config" "$config"
     else
         "$release/bin/lorafix" init --config "$config" --no-steps "${init_options[@]}"
@@ -155,7 +158,7 @@ undo() {
 }
 
 restart_running() {
-    local name
+    local name started
     for name in "${running[@]}"; do
         # A restart returns once the service says that it is ready. One that then dies has another process.
         systemctl restart "$name" && started=$(systemctl show --property=MainPID --value "$name") &&
@@ -191,10 +194,10 @@ trap undo EXIT
 trap 'exit 1' HUP INT TERM
 
 build_release
-add_user_and_config
 for name in lorafix.service lorafix-node.service; do
     if booted && systemctl --quiet is-active "$name"; then running+=("$name"); fi
 done
+add_user_and_config
 switching=yes
 switch_to "$release"
 restart_running

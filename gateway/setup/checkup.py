@@ -10,6 +10,7 @@ from gateway.settings import Settings
 from gateway.settings.needs import require_for_daemon
 from gateway.settings.radios import PacketRadio, TextRadio
 from gateway.setup import layout, services
+from gateway.setup.broker import check_broker
 from gateway.setup.findings import Finding
 from gateway.setup.listening import check_radio
 
@@ -44,7 +45,8 @@ async def examine(
             if isinstance(radio, PacketRadio | TextRadio)
         ]
         if not as_node:
-            report(await services.check_broker(settings.mqtt))
+            for finding in await check_broker(settings, config):
+                report(finding)
         for radio_check in radios:
             findings, nodes = await radio_check
             heard |= nodes

@@ -1,9 +1,8 @@
-"""Checks of what lorafix needs from the machine: the broker, the web port, and its files."""
+"""Checks of what lorafix needs from the machine: the web port, and its files."""
 
 import errno
 import os
 import pwd
-import secrets
 import socket
 import tempfile
 from collections.abc import Iterator
@@ -11,24 +10,13 @@ from pathlib import Path
 
 from gateway.errors import InputError
 from gateway.files import read_links
-from gateway.mqtt.session import BrokerError, Session
 from gateway.node.state import NodeState, StateError
 from gateway.settings import Settings
 from gateway.settings.radios import PacketRadio, ReplayRadio
-from gateway.settings.services import Mqtt, Web
+from gateway.settings.services import Web
 from gateway.setup.findings import Finding, listed
 from gateway.setup.holders import listeners_on
 from gateway.storage import state_directory
-
-
-async def check_broker(mqtt: Mqtt) -> Finding:
-    """Logs in and out again. With an id of its own and no will, it evicts nobody and publishes nothing."""
-    try:
-        session = await Session.open(mqtt, f"lorafix-check-{secrets.token_hex(4)}")
-    except BrokerError as error:
-        return Finding("FIX", "broker", str(error))
-    session.close()
-    return Finding("ok", "broker", "{}:{} accepts us".format(*mqtt.address))
 
 
 def check_web(web: Web, config: Path) -> Finding:

@@ -1,17 +1,21 @@
 """`lorafix check` against emulated modems, a real broker and a real daemon."""
 
 import asyncio
+import json
 import os
 import socket
+from dataclasses import asdict
 from pathlib import Path
 
 import pytest
 import serial
 
 from firmware_protocol import Beacon, encode_beacon
+from gateway.radios.base import RadioStatus
 from gateway.settings import load
 from gateway.setup import listening
 from gateway.setup.checkup import examine, is_for_a_node
+from gateway.setup.holders import Process
 from tests.node import processes
 from tests.node.processes import KEY, radio_table
 from tests.support.asynchronous import on_event_loop
@@ -133,14 +137,25 @@ def test_a_running_daemon_is_recognised_and_not_disturbed(lorafix, broker, tmp_p
     text = gateway(broker, radio, anchors(), web=f"port = {web_port}")
     with Terminal(tmp_path / "port"), processes.lorafix("run", folder, text):
         wait_for(lambda: "radio connected" in (folder / "log").read_text() and accepts(web_port))
-        wait_for(lambda: listener.on("lorafix/home/status"))
+        wait_for(lambda: '"connected":true' in str(listener.on("lorafix/home/health")).replace(" ", ""))
         own = lorafix("check", "--config", "daemon/config.toml")
         save(text)
         other = lorafix("check")
         assert listener.on("lorafix/home/status") == ["online"]
         assert "radio fault" not in (folder / "log").read_text()
+    assert "/port as connected" in own.out
     assert (own.status, own.out.count("the running lorafix")) == (0, 2)
     assert (other.status, other.out.count(f"in use by lorafix with {folder}/config.toml")) == (2, 2)
+
+
+def test_a_fault_that_the_daemon_reports_is_passed_on(check, broker, monkeypatch):
+    daemon = Process(1, "lorafix", CONFIG.resolve())
+    for module in ("broker", "listening"):
+        monkeypatch.setattr(f"gateway.setup.{module}.locker_of", lambda port: daemon)
+    health = {"radios": [asdict(RadioStatus("text", "port", problem="it is mute"))]}
+    broker.listen().publish("lorafix/home/health", json.dumps(health), retain=True)
+    outcome = check(gateway(broker, TEXT_RADIO, anchors()))
+    assert (outcome.status, "the daemon reports: it is mute" in outcome.out) == (2, True)
 
 
 @pytest.mark.parametrize("kind", EMULATORS)

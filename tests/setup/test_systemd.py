@@ -78,7 +78,9 @@ def stage(tmp_path):
 
 @pytest.fixture
 def installed(stage):
-    outcome = stage.install("--", "--kind", "rnode", "--port", "radio")
+    outcome = stage.install(
+        "--", "--kind", "rnode", "--port", "radio", *(f"--anchor={k}={k},{k * k}" for k in (1, 2, 3))
+    )
     assert outcome.returncode == 0, outcome.stderr
     return stage
 
@@ -145,6 +147,15 @@ def test_a_failed_upgrade_leaves_the_old_installation(installed, fault):
     assert [installed.current.resolve()] == installed.releases() == [before]
     if fault == "BREAK_RESTART":
         assert (installed.root / "restarts").read_text().split()[-1] == f"releases/{before.name}"
+
+
+def test_a_config_that_could_not_restart_stops_the_upgrade_before_the_service(installed):
+    (installed.root / "run/systemd/system").mkdir(parents=True)
+    installed.config.write_text(installed.config.read_text().partition("[[nodes]]")[0])
+    outcome = installed.install()
+    assert (outcome.returncode, "0 anchors" in outcome.stderr) == (2, True)
+    assert not (installed.root / "restarts").exists()
+    assert installed.releases() == [installed.current.resolve()]
 
 
 def test_a_node_takes_the_given_config_and_stays_a_node(stage, lorafix):
