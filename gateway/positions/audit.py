@@ -76,6 +76,15 @@ def displacement(estimate: Estimate, name: str, claimed: tuple[float, float]) ->
     )
 
 
+def still_wrong(last: Audit, estimate: Estimate, anchors: Mapping[str, tuple[float, float]]) -> bool:
+    """Whether every released anchor has stayed well away from its given position."""
+    return all(
+        displacement(estimate, name, anchors[name])
+        > LENIENCE * max(displacement(last.estimate, name, anchors[name]), 1)
+        for name in last.released
+    )
+
+
 def audit(
     estimate: Estimate,
     anchors: Mapping[str, tuple[float, float]],

@@ -78,9 +78,7 @@ def _estimate(
             network is not None
             and (estimate := memory.warm(last, network, moved)) is not None
             and last.suspects.issuperset(audit.suspects(estimate, audit.ALARMING))
-            and all(
-                audit.displacement(estimate, name, site.anchors[name]) > audit.LENIENCE for name in accused
-            )
+            and audit.still_wrong(last.audit, estimate, site.anchors)
         ):
             return replace(last, audit=replace(last.audit, estimate=estimate), age=last.age + 1)
 

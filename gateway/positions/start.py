@@ -24,6 +24,7 @@ SPARE_SPREAD = 0.3
 SOFTENING = 0.3
 SQUEEZE = (0.03, 30.0)  # the penalty on the spare dimensions, first and last
 
+MOST_PINS = 128  # anchors that bend the shape
 HARMONIC_SWEEPS = 8
 FIXED_WEIGHT = 30.0  # of a neighbour whose position is known, or the rest would clump together
 SHAPE_ERROR = 0.1  # what a shape is always off by, as a share of the anchors' spread
@@ -112,10 +113,10 @@ def pinned(network: Network, shape: Floats) -> Floats:
     """The shape fitted to the anchors, each node then shifted as the anchors around it must be."""
     xy = np.empty_like(shape)
     for members, known in _parts(network):
-        part, count = _aligned(shape[:, members], known, stretch=True), known.shape[1]
-        gap = (part[0, :count, None] - part[0]) ** 2 + (part[1, :count, None] - part[1]) ** 2
+        part, pins = _aligned(shape[:, members], known, stretch=True), far_apart(known, MOST_PINS)[0]
+        gap = (part[0, pins, None] - part[0]) ** 2 + (part[1, pins, None] - part[1]) ** 2
         weight = (gap + 1e-6 * gap.mean() + 1e-12) ** -1.5
-        xy[:, members] = part + (known - part[:, :count]) @ weight / weight.sum(axis=0)
+        xy[:, members] = part + (known[:, pins] - part[:, pins]) @ weight / weight.sum(axis=0)
     return np.where(network.anchored, network.anchors_xy, xy)
 
 
