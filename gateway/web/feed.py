@@ -28,7 +28,7 @@ class Feed:
         self._events: dict[str, bytes] = {}
         self._watched, self._ticked = asyncio.Event(), asyncio.Event()
         self._settings: Settings | None = None
-        self._revision = 0
+        self._revision = 0  # so that every reload is sent, and a changed floor plan is fetched
         self._nodes_due_s = 0.0
 
     async def run(self) -> None:

@@ -7,7 +7,8 @@ export const counted = (count, one, many = `${one}s`) => `${number(count)} ${cou
 
 export const percent = (share) => `${number(100 * share)} %`;
 
-export const sentence = (text) => text.charAt(0).toUpperCase() + text.slice(1);
+/** With a capital, unless it opens with something like a key or a file name. */
+export const sentence = (text) => text.replace(/^[a-z]+(?= |$)/, (word) => word[0].toUpperCase() + word.slice(1));
 
 export function metres(length) {
   return length >= 10_000 ? `${number(length / 1000)} km` : `${number(length, length < 10 ? 1 : 0)} m`;

@@ -36,6 +36,7 @@ function render() {
   if (textIsStale) {
     textIsStale = false;
     if (state.live) {
+      map.loadPlan(state.site);
       links.want(selected && `api/links?${new URLSearchParams({ node: selected.node })}`, state.health.solves);
       fit.want(onHealth && "api/fit", state.health.solves);
     } else if (selected?.node !== links.value?.node) links.want(null);

@@ -14,6 +14,7 @@ export class SiteMap {
   #canvas = byId("map");
   #plan = byId("floor-plan");
   #planOf = null;
+  #planLoaded = false;
   #spots = [];
   #hovered = null;
   #revealed = null;
@@ -25,7 +26,7 @@ export class SiteMap {
     byId("zoom-out").onclick = () => this.camera.zoom(1 / ZOOM_STEP);
     byId("zoom-fit").onclick = () => this.camera.reset();
     byId("legend").open = matchMedia("(min-width: 1100px)").matches;
-    byId("legend").onchange = byId("legend").ontoggle = this.#plan.onload = redraw;
+    byId("legend").onchange = byId("legend").ontoggle = redraw;
     canvas.onpointermove = canvas.onpointerleave = (event) => {
       const hovered = event.type === "pointermove" && !event.buttons ? this.#nodeAt(event.offsetX, event.offsetY) : null;
       if (hovered === this.#hovered) return;
@@ -33,7 +34,12 @@ export class SiteMap {
       canvas.classList.toggle("over-node", hovered !== null);
       redraw();
     };
+    this.#plan.onload = () => {
+      this.#planLoaded = true;
+      redraw();
+    };
     this.#plan.onerror = async () => {
+      this.#planLoaded = false;
       const response = await fetch(this.#plan.src).catch(() => null);
       if (!response) this.#planOf = null; // ask again once the gateway is back
       else if (response.ok) this.planProblem = "The floor plan is not an image that this browser can show.";
@@ -73,13 +79,16 @@ export class SiteMap {
     byId("crowded").hidden = !drawing.crowded;
   }
 
+  /** Fetch the floor plan again if the site has changed. */
+  loadPlan(site) {
+    if (site === this.#planOf) return;
+    [this.#planOf, this.planProblem] = [site, null];
+    if (site.floor_plan_corners) this.#plan.src = `floor-plan?${Date.now()}`;
+  }
+
   #showPlan(site) {
     const plan = this.#plan;
-    if (site !== this.#planOf) {
-      [this.#planOf, this.planProblem] = [site, null];
-      if (site.floor_plan_corners) plan.src = `floor-plan?${Date.now()}`;
-    }
-    plan.hidden = !(site.floor_plan_corners && plan.naturalWidth);
+    plan.hidden = !(site.floor_plan_corners && this.#planLoaded);
     if (plan.hidden) return;
     const [[left, bottom], [right, top]] = site.floor_plan_corners.map((corner) => this.camera.toScreen(...corner));
     const box = { left, top, width: right - left, height: bottom - top };
