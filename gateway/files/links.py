@@ -29,7 +29,7 @@ NUMBERS = {
 
 @dataclass(frozen=True)
 class Recording:
-    """Readings in the file's order. An absent column is None, and a blank cell is NaN."""
+    """Readings in the file's order. An absent column is None, and a blank SNR or power is NaN."""
 
     nodes: tuple[str, ...]  # sorted
     tx: Indices
@@ -62,19 +62,24 @@ def read_links(path: Path, progress: Progress | None = None, optional: Sequence[
                 times.add(block)
     columns = {name: np.concatenate(parts.pop(name)) for name in list(parts)}
 
+    def error(row: int, problem: str) -> InputError:
+        return InputError(f"{path}, line {np.concatenate(lines)[row]}: {problem}")
+
     senders, receivers = labels["tx"].labels(), labels["rx"].labels()
     nodes = tuple(sorted({*senders, *receivers}))
     tx, rx = _places(senders, nodes)[columns.pop("tx")], _places(receivers, nodes)[columns.pop("rx")]
     if (own := np.flatnonzero(tx == rx)).size:
-        line, node = np.concatenate(lines)[own[0]], quoted(nodes[tx[own[0]]])
-        raise InputError(f"{path}, line {line}: tx and rx are both {node}; correct the row or delete it")
+        raise error(own[0], f"tx and rx are both {quoted(nodes[tx[own[0]]])}; correct the row or delete it")
+    time_s = None if times.dated is None else times.seconds()
+    if time_s is not None and (blank := np.flatnonzero(np.isnan(time_s))).size:
+        raise error(blank[0], "time has no value; fill it in or delete the row")
     _check_size(path, len(nodes), tx, rx)
     return Recording(
         nodes,
         tx,
         rx,
         columns["rssi"],
-        time_s=None if times.dated is None else times.seconds(),
+        time_s=time_s,
         snr_db=columns.get("snr"),
         channel=_channels(labels["channel"].labels())[columns["channel"]] if "channel" in columns else None,
         tx_power_dbm=columns.get("tx_power"),

@@ -22,8 +22,6 @@ def _schedule(recording: Recording) -> tuple[Indices, Floats, float]:
     time_s = recording.time_s
     if time_s is None:
         time_s = np.arange(rows) * UNTIMED_ROUND_S / links
-    timed = np.flatnonzero(~np.isnan(time_s))
-    time_s = np.interp(np.arange(rows), timed, time_s[timed])  # a blank time lies between its neighbours
     order = np.argsort(time_s, kind="stable")
     due_s = time_s[order] - time_s[order[0]]
     gaps_s = np.diff(np.unique(due_s))

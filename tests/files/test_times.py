@@ -1,4 +1,3 @@
-import math
 from datetime import UTC, datetime
 
 import numpy as np
@@ -41,15 +40,15 @@ def read(tmp_path, monkeypatch, request):
     ],
 )
 def test_spellings_of_one_moment(read, text):
-    recording = read("", text)
+    recording = read(text)
     assert recording.dated
-    np.testing.assert_array_equal(recording.time_s, [math.nan, MOMENT_S])
+    np.testing.assert_array_equal(recording.time_s, [MOMENT_S])
 
 
 def test_seconds(read):
-    recording = read("0,5", "", "46082.25", "1.7e9")
+    recording = read("0,5", "46082.25", "1.7e9")
     assert not recording.dated
-    np.testing.assert_array_equal(recording.time_s, [0.5, math.nan, 46082.25, 1.7e9])
+    np.testing.assert_array_equal(recording.time_s, [0.5, 46082.25, 1.7e9])
 
 
 def test_a_column_of_blanks_is_no_column(read):
@@ -77,6 +76,8 @@ def test_twelve_o_clock(read):
         (["17", "2026-03-14T10:00Z"], "line 3: time .* is not a number"),
         (["2026-02-30T10:00"], "line 2: .* is not a date"),
         (["14.03.2026 10:00:05", "14.03.2026 10:00:61"], "line 3: time '14.03.2026 10:00:61' is not a date"),
+        (["", "17"], "line 2: time has no value"),
+        (["14.03.2026 10:00", "NA"], "line 3: time has no value"),
         (["10:00:05"], "line 2: .* is not a date"),
         (["1772359200000"], "line 2: time .* is outside"),
         (["1,234"], "could be 1234 or a decimal"),

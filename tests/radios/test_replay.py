@@ -35,7 +35,7 @@ def play(tmp_path, text, count, **options):
 
 def test_rows_play_in_time_order_and_never_early(tmp_path):
     text = "time,tx,rx,rssi,snr,channel,tx_power\n"
-    text += "110,a,b,-62,,0,\n100,b,a,-60,7.5,3,22\n,a,b,-61,,0,\n104,a,b,-63,,0,\n"
+    text += "110,a,b,-62,,0,\n100,b,a,-60,7.5,3,22\n102,a,b,-61,,0,\n104,a,b,-63,,0,\n"
     radio, readings, times_s, _ = play(tmp_path, text, 4, speed=100)
     assert readings[:2] == (Reading("b", "a", -60, 7.5, 22, 3), Reading("a", "b", -61))
     assert [reading.rssi_dbm for reading in readings[2:]] == [-63, -62]
