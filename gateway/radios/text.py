@@ -2,14 +2,14 @@
 
 import time
 
-from gateway.limits import MAX_ID_CHARS, MAX_LINE_BYTES, RSSI_RANGE_DBM
-from gateway.radios.base import Reading, Sink
+from gateway.limits import MAX_LINE_BYTES
+from gateway.radios.base import Reading, Sink, measurable
 from gateway.radios.lines import LineSplitter
 from gateway.radios.port import Port
 from gateway.radios.wired import WiredRadio
 from gateway.settings.radios import TextRadio
+from gateway.settings.table import is_id
 
-MAX_SNR_DB = 100.0  # either way
 MID_LINE_S = 0.05  # bytes this soon after opening may be the end of a line; USB adapters hold them for 16 ms
 DOUBT_S = 0.5  # how long such a line waits for later ones to vouch for it
 
@@ -22,13 +22,13 @@ def parse_line(line: bytes) -> Reading | str:
     if len(fields) not in (3, 4):
         return "bad_field_count"
     tx, rx, rssi, snr = (*fields, "")[:4]
-    if not (0 < len(tx) <= MAX_ID_CHARS and 0 < len(rx) <= MAX_ID_CHARS and (tx + rx).isprintable()):
+    if not (is_id(tx) and is_id(rx)):
         return "bad_id"
     try:
         rssi_dbm, snr_db = float(rssi), float(snr) if snr else None
     except ValueError:
         return "bad_number"
-    if not (RSSI_RANGE_DBM[0] <= rssi_dbm <= RSSI_RANGE_DBM[1] and abs(snr_db or 0.0) <= MAX_SNR_DB):
+    if not measurable(rssi_dbm, snr_db):
         return "out_of_range"
     return "self_link" if tx == rx else Reading(tx, rx, rssi_dbm, snr_db)
 

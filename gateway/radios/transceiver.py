@@ -2,10 +2,9 @@
 
 from abc import abstractmethod
 
-from firmware_protocol import Heard
-from gateway.limits import RSSI_RANGE_DBM
+from firmware_protocol import MAX_PACKET_BYTES, Heard
 from gateway.radios.air_header import as_sent
-from gateway.radios.base import Packet, Sink
+from gateway.radios.base import Packet, Sink, measurable
 from gateway.radios.wired import WiredRadio
 from gateway.settings.radios import Air, PacketRadio
 
@@ -34,7 +33,10 @@ class Transceiver(WiredRadio):
         if self._config.rssi_includes_noise is not None:
             heard = heard._replace(includes_noise=self._config.rssi_includes_noise)
         payload, signal_dbm = heard.payload, heard.signal_dbm
-        if not RSSI_RANGE_DBM[0] <= signal_dbm <= RSSI_RANGE_DBM[1]:
+        if not 0 < len(payload) <= MAX_PACKET_BYTES:
+            sink.rejected("garbled_reception")
+            return
+        if not measurable(signal_dbm, heard.snr_db):
             sink.rejected("out_of_range")
             return
         if self._key:

@@ -35,8 +35,8 @@ class LineModem(Modem[str]):
         reply = await self._try(command, success)
         if not reply:
             raise self._silent()
-        if re.search(self._ERRORS, reply):
-            raise self._refused(f"`{command}`", f"`{reply}`")
+        if error := re.search(self._ERRORS, reply):  # without the noise round it, which would reach the log
+            raise self._refused(f"`{command}`", f"`{error[0]}`")
         return reply
 
     def _payload(self, hexadecimal: str) -> bytes | None:
