@@ -1,0 +1,155 @@
+"""Targets for what comes from a file."""
+
+import json
+import math
+from dataclasses import astuple
+from unittest import mock
+
+import numpy as np
+
+from gateway import settings
+from gateway.daemon.state import StateFile
+from gateway.errors import InputError
+from gateway.files import read_anchors, read_links, read_outline
+from gateway.geometry import area
+from gateway.limits import MAX_COORDINATE_M
+from gateway.node.state import NodeState, StateError
+from gateway.radios.base import Reading
+from gateway.settings.table import is_id
+from tests.fuzz.target import check_reading, saved, target
+
+LONGEST_MESSAGE = 2_000
+CONFIG = b"""
+[site]
+id = "home"
+outline = [[0, 0], [30.5, 0], [30, 20]]
+latitude = 47.1
+longitude = 8.2
+[mqtt]
+host = "127.0.0.1"
+username = "lorafix"
+password = "secret"
+[network]
+key = "000102030405060708090a0b0c0d0e0f"
+[air]
+frequency_mhz = 868.1
+spreading_factor = 7
+antenna_gain_dbi = 2.0
+[beacon]
+interval_s = 60
+slots = 20
+[web]
+allowed_hosts = ["pi.local"]
+[[radios]]
+kind = "rnode"
+port = "/dev/ttyUSB0"
+node = 1
+beacon = true
+[[radios]]
+kind = "replay"
+file = "links.csv"
+[[nodes]]
+id = 1
+position = [0.5, 1e1]
+[[zones]]
+id = "hall"
+polygon = [[0, 0], [3, 0], [3, 2]]
+"""
+STATE = {
+    "version": 1,
+    "key_id": "ab",
+    "counters": {"1": 5},
+    "model": {"rssi_at_1m": -40.0, "exponent": 2.5, "sigma": 4.0},
+    "nodes": {"1": {"timeout_s": 150, "idle_s": 3, "zone": "hall", "gain_db": 1.5, "position": [1, 2]}},
+}
+
+
+def _or_refusal(read, path):
+    """None for an InputError, whose message must name the file and be fit for a terminal."""
+    try:
+        return read(path)
+    except InputError as error:
+        message = str(error)
+    assert message.startswith(str(path))
+    assert message.replace("\n", "").isprintable()
+    assert len(message) < LONGEST_MESSAGE
+    return None
+
+
+def _table(read, data):
+    """The outcome, which must not depend on where the blocks of rows end."""
+    path = saved(data)
+    outcome = _or_refusal(read, path)
+    with mock.patch("gateway.files.table.BLOCK_ROWS", 1):
+        assert repr(_or_refusal(read, path)) == repr(outcome)
+    return outcome
+
+
+@target(
+    b"time,tx,rx,rssi,snr,channel,tx_power\n0.5,a,b,-60.5,7,1,14\n1.5,b,'=c,-61,,2,\n",
+    '\ufeffSurvey\r\nTime;TX;RX;RSSI (dBm)\r\n14.03.2026 15:30:05,5;1.0;2;"\u221260,5"\r\n;;;\r\n'.encode(),
+    b"time\ttx\trx\trssi\n3/4/26 3:30 PM\ta\tb\t-60\n3/14/26 3:30 PM\tb\ta\t-60\n",
+    b"time\ttx\trx\trssi\n0,250\ta\tb\t-60\n1,5\tb\ta\t-60\n",
+    b"time tx rx rssi\ns - - dBm\n2026-03-14T10:00:01+01:00 a b -60\n20260314T090002Z b a -60\n",
+)
+def links(data):
+    """An InputError that names the file, or readings within the limits."""
+    if (recording := _table(read_links, data)) is None:
+        return False
+    for tx, rx, rssi_dbm in zip(recording.tx, recording.rx, recording.rssi_dbm, strict=True):
+        check_reading(Reading(recording.nodes[tx], recording.nodes[rx], rssi_dbm))
+    assert recording.time_s is None or np.isfinite(recording.time_s).all()
+    for column in recording.time_s, recording.snr_db, recording.channel, recording.tx_power_dbm:
+        assert column is None or (len(column) == len(recording.tx) and not np.isinf(column).any())
+    return True
+
+
+@target(b"node,x,y,z\na,0,1.5,2\nb,3,4\ntag,,,0.8\n", b"Node;X [m];Y [m]\n1.0;5.400.123,5;2\n2.0;1,234;0\n")
+def anchors(data):
+    """An InputError that names the file, or ids and coordinates within the limits."""
+    if (site := _table(read_anchors, data)) is None:
+        return False
+    assert all(map(is_id, [*site.anchors, *site.heights]))
+    assert (np.abs(np.hstack([0, *site.anchors.values(), *site.heights.values()])) <= MAX_COORDINATE_M).all()
+    return True
+
+
+@target(b"x,y\n0,0\n4,0\n4,3\n0,3.5\n0,0\n", b"x_m;y_m\n0;0\n1,5;0\n1e3;2\n")
+def outline(data):
+    """An InputError that names the file, or a polygon with an area."""
+    if (corners := _table(read_outline, data)) is None:
+        return False
+    assert 0 < area(np.array(corners)) < math.inf
+    return True
+
+
+@target(CONFIG)
+def config(data):
+    """An InputError that names the file, or settings."""
+    return _or_refusal(settings.load, saved(data)) is not None
+
+
+@target(json.dumps(STATE).encode())
+def daemon_state(data):
+    """A fresh start with a reason, an InputError for a newer format, or a state that can be saved again."""
+    file = StateFile(saved(data))
+    state, problem = _or_refusal(lambda _: file.load(), file.path) or (None, "newer")
+    if problem:
+        return False
+    if calibration := state.calibration():
+        assert np.isfinite([*astuple(calibration.model), *calibration.gains_db.values()]).all()
+    saved(state.model_dump_json().encode())
+    assert file.load() == (state, None)
+    return True
+
+
+@target(b'{"version":1,"counter":128,"silence_s":17.5}')
+def node_state(data):
+    """A StateError, or a counter and a silence that a node can use."""
+    try:
+        state = NodeState.load(saved(data))
+    except StateError:
+        return False
+    assert 0 <= state.counter < 1 << 32
+    assert 0 <= state.silence_s < math.inf
+    return True
