@@ -58,7 +58,7 @@ def visit(page, daemon, fragment=""):
     expect(page.locator("#link-state")).to_have_text("Live")
 
 
-def find(page, colour, canvas="map"):
+def find(page, colour, canvas="chart"):
     return page.evaluate(FIND_COLOUR, [canvas, colour])
 
 

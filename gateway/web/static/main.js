@@ -85,7 +85,7 @@ addEventListener("hashchange", () => {
 addEventListener("keydown", ({ key }) => key === "Escape" && location.hash.startsWith("#node=") && select(null));
 matchMedia("(prefers-color-scheme: dark)").onchange = refresh;
 const resizes = new ResizeObserver(refresh);
-for (const id of ["map", "fit"]) resizes.observe(byId(id));
+for (const id of ["chart", "fit"]) resizes.observe(byId(id));
 
 follow(
   (kind, value) => {

@@ -11,7 +11,7 @@ const SCALE_BAR_PX = 110;
 
 export class SiteMap {
   planProblem = null;
-  #canvas = byId("map");
+  #canvas = byId("chart");
   #plan = byId("floor-plan");
   #planOf = null;
   #planLoaded = false;
