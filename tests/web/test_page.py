@@ -110,6 +110,15 @@ def test_drag_wheel_and_reset(page, daemon):
     until(lambda: is_at(x, y))
 
 
+def test_two_fingers_zoom(page, daemon):
+    visit(page, daemon)
+    scale, screen = scale_px_per_m(page), page.context.new_cdp_session(page)
+    for kind, reach in ("touchStart", 40), ("touchMove", 60), ("touchMove", 80):
+        fingers = [{"x": 300 - reach, "y": 300}, {"x": 300 + reach, "y": 300}]
+        screen.send("Input.dispatchTouchEvent", {"type": kind, "touchPoints": fingers})
+    until(lambda: scale_px_per_m(page) == pytest.approx(2 * scale, 0.02))
+
+
 def test_names_stay_text(page, start):
     daemon = start(site={"id": MARKUP}, zones=[{"id": MARKUP, "polygon": OUTLINE}])
     daemon.rows = [node_row(MARKUP, 5, 5, name=MARKUP, zone_name=MARKUP, reason=MARKUP)]
