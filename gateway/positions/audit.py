@@ -13,10 +13,11 @@ from gateway.positions.search import Estimate
 from gateway.positions.state import GAIN
 
 # An anchor is suspect above any of these, which few right ones reach:
-PULLED = 11.0  # χ² with two degrees of freedom, before allowing for the number of anchors
+PULLED = 15.0  # χ² with two degrees of freedom
 MISFIT, USUAL_MISFIT = 80.0, 1.3
 OUT_OF_SHAPE = 3.0  # standard errors
 ODD_GAIN_DB = 10.0
+MANY_ANCHORS = 10  # with more, one reaches them by chance, so they rise with the logarithm of the number
 ALARMING = 1.5  # times those limits: a new suspect that cannot wait for the next cold solve
 
 LEAST_SPARE_LINKS = 8  # with fewer, any anchor positions fit
@@ -55,11 +56,12 @@ def suspects(estimate: Estimate, above: float = 1.0) -> list[str]:
     # The score test: twice the energy that unpinning would gain, to first order.
     pulled = np.einsum("ik,kij,jk->k", force, fit.curvature.compliance(anchors), force)
     misfit = np.maximum(repair.misfit(fit)[anchors] - USUAL_MISFIT, 0) ** 2 * links
-    strain = np.maximum(pulled / (PULLED + 2 * np.log(len(anchors))), misfit / MISFIT) / effect
+    strain = np.maximum(pulled / PULLED, misfit / MISFIT) / effect
     # A wrong anchor can also bend the whole fit, or be excused by an unlikely gain.
     signs = [strain, (fit.nodes[GAIN, anchors] / ODD_GAIN_DB) ** 2]
     if estimate.shape is not None:
         signs.append((start.out_of_shape(network, estimate.shape)[anchors] / OUT_OF_SHAPE) ** 2)
+    above *= 1 + np.log(max(len(anchors) / MANY_ANCHORS, 1))
     order = np.argsort(-np.sum(signs, axis=0), kind="stable")
     return [network.names[k] for k in anchors[order[np.max(signs, axis=0)[order] > above]]]
 

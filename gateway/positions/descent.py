@@ -1,7 +1,5 @@
 """L-BFGS on the free energy, preconditioned by the Gauss-Newton matrix."""
 
-from collections.abc import Sequence
-
 import numpy as np
 
 from gateway.arrays import Floats
@@ -11,31 +9,30 @@ from gateway.positions.state import LOG_SHADOWING, LOG_VARIANCE, SLOPE, split
 
 SUFFICIENT = 1e-4  # the share of the promised decrease that a step must deliver
 BACKTRACKS = 8
+# The longest steps:
+LOG_VARIANCE_STEP, LOG_SHARED_STEP, SLOPE_STEP = 3.0, 1.5, 0.4  # the last as a share of the slope
+FARTHEST = 0.5  # of the reach of the silent pairs, beyond which nothing would stop a node
+
 RESCALE = (0.7, 3.0)
 TOLERANCE = 0.002  # per node: the energy that a step must promise
 
 
-def descend(problem: Problem, point: Point, rounds: Sequence[int]) -> tuple[Point, Curvature]:
-    """Each round starts with a fresh matrix and takes up to so many steps."""
-    tolerance = TOLERANCE * problem.network.size
-    for steps in rounds:
-        curvature = Curvature(problem, point)
-        history: list[tuple[Floats, Floats, float]] = []
-        for _ in range(steps):
-            direction = _direction(curvature, history, point.gradient)
-            promised = float(direction @ point.gradient)
-            if promised < tolerance:
-                return point, curvature
-            found = _search(problem, point, direction, promised)
-            if found is None:
-                if not history:
-                    return point, curvature
-                break
-            moved, change = found.state - point.state, found.gradient - point.gradient
-            if (bend := float(moved @ change)) > 0:
-                history.append((moved, change, 1 / bend))
-            point = found
-    return point, curvature
+def descend(problem: Problem, point: Point, steps: int) -> tuple[Point, Curvature, bool]:
+    """Up to so many steps with one matrix. Also returns that, and whether there is nothing left to gain."""
+    curvature = Curvature(problem, point)
+    history: list[tuple[Floats, Floats, float]] = []
+    for _ in range(steps):
+        direction = _direction(curvature, history, point.gradient)
+        promised = float(direction @ point.gradient)
+        if promised < TOLERANCE * problem.network.size:
+            return point, curvature, True
+        if (found := _search(problem, point, direction, promised)) is None:
+            return point, curvature, not history
+        moved, change = found.state - point.state, found.gradient - point.gradient
+        if (bend := float(moved @ change)) > 0:
+            history.append((moved, change, 1 / bend))
+        point = found
+    return point, curvature, False
 
 
 def _direction(curvature: Curvature, history: list[tuple[Floats, Floats, float]], gradient: Floats) -> Floats:
@@ -54,12 +51,13 @@ def _direction(curvature: Curvature, history: list[tuple[Floats, Floats, float]]
 
 
 def _search(problem: Problem, point: Point, direction: Floats, promised: float) -> Point | None:
-    """Backtrack from the longest step that changes no logarithm, nor the slope, out of recognition."""
+    """Backtrack from the longest step that changes nothing out of recognition."""
     nodes, shared = split(direction)
     longest = max(
-        float(np.abs(nodes[LOG_VARIANCE]).max()) / 3,
-        float(np.abs(shared[LOG_SHADOWING:]).max()) / 1.5,
-        abs(shared[SLOPE]) / (0.4 * split(point.state)[1][SLOPE]),
+        float(np.abs(nodes[:2]).max()) / (FARTHEST * problem.pairs.within_m),
+        float(np.abs(nodes[LOG_VARIANCE]).max()) / LOG_VARIANCE_STEP,
+        float(np.abs(shared[LOG_SHADOWING:]).max()) / LOG_SHARED_STEP,
+        abs(shared[SLOPE]) / (SLOPE_STEP * split(point.state)[1][SLOPE]),
     )
     length = 1 / max(longest, 1.0)
     for _ in range(BACKTRACKS):

@@ -34,6 +34,7 @@ from gateway.positions.types import Model, Options
 FULL = (8, 12, 12, 12, 12, 12)  # steps in each round of a descent that is to converge
 SILENT_WITHIN = 3.0  # standard deviations below the floor, past which silence says nothing new
 SILENT_SLACK = 1.3  # for the nodes to move during a descent
+STALE = 0.1  # the share of their reach that nodes may move before silent pairs are chosen again
 FIRST_DEVIATION = 0.15  # of each position, in lengths of the median link
 FIRST_SHADOWING_DB, FIRST_BLOCKED_LOGIT = 4.0, -3.5
 ALL_PAIRS_UP_TO = 64  # nodes
@@ -108,8 +109,21 @@ def settle(
     state: Floats,
     rounds: Sequence[int] = FULL,
 ) -> Fit:
+    """Descend. Where only nearby silent pairs are kept, they are chosen again once the nodes have moved."""
     problem = pose(network, options, outline, trust, state)
-    return Fit(problem, options, *descend(problem, evaluate(problem, state), rounds))
+    point, posed_xy = evaluate(problem, state), split(state)[0][:2]
+    for steps in rounds:
+        point, curvature, done = descend(problem, point, steps)
+        xy = split(point.state)[0][:2]
+        if (
+            problem.pairs.within_m < np.inf
+            and np.hypot(*(xy - posed_xy)).mean() > STALE * problem.pairs.within_m
+        ):
+            problem, posed_xy = pose(network, options, outline, trust, point.state), xy
+            point = evaluate(problem, point.state)
+        elif done:
+            break
+    return Fit(problem, options, point, curvature)
 
 
 def pose(network: Network, options: Options, outline: Outline, trust: float, state: Floats) -> Problem:

@@ -9,7 +9,9 @@ from gateway.arrays import Floats
 from gateway.positions.state import sigmoid
 
 BLOCKAGE_DB, BLOCKAGE_SPREAD_DB = 12.0, 7.0  # what a wall in the way takes
-WILD_SHARE, WILD_DB = 1e-3, 20.0  # readings that nothing explains
+# Readings that nothing explains. Their tail must be light, or a node on a vast site would gain by leaving
+# all its links behind.
+WILD_SHARE, WILD_DB = 1e-3, 12.0
 LOGISTIC = 0.59  # the scale of the logistic distribution that is nearest to a unit Gaussian
 
 # For an offset that is Gaussian with squared mean D and variance b on each axis, E ln d² = ln D + E₁(D / 2b).
@@ -51,26 +53,31 @@ class Terms(NamedTuple):
 def measured(residual_db: Floats, blur_db2: Floats, noise_db2: Floats, blocked: float) -> Terms:
     """A link is clear, blocked (which only ever weakens it), or wild.
 
-    p = (1 - blocked) N(r; 0, σ²) + blocked N(r; 12, σ² + 7²) + a little of Student's t. `blur_db2` is what
+    p = (1 - blocked) N(r; 0, σ²) + blocked N(r; 12, σ² + 7²) + 0.001 N(r; 0, σ² + 12²). `blur_db2` is what
     the uncertainty of the two positions adds to each squared residual.
     """
     per_clear, per_blocked = 1 / noise_db2, 1 / (noise_db2 + BLOCKAGE_SPREAD_DB**2)
+    per_wild = 1 / (noise_db2 + WILD_DB**2)
     square = residual_db**2 + blur_db2
     clear_misfit = square * per_clear
     blocked_misfit = ((residual_db - BLOCKAGE_DB) ** 2 + blur_db2) * per_blocked
-    clear = (1 - blocked) * np.sqrt(per_clear) * np.exp(-0.5 * np.minimum(clear_misfit, 200))
-    walled = blocked * np.sqrt(per_blocked) * np.exp(-0.5 * np.minimum(blocked_misfit, 200))
-    per_wild = 1 / (WILD_DB**2 + square)
-    wild = (WILD_SHARE * WILD_DB**3) * per_wild**2
+    # All three are divided by the wild one's exponential, which keeps their sum from underflowing.
+    wild, wild_misfit = WILD_SHARE * np.sqrt(per_wild), square * per_wild
+    clear = (1 - blocked) * np.sqrt(per_clear) * np.exp(0.5 * np.maximum(wild_misfit - clear_misfit, -200))
+    walled = blocked * np.sqrt(per_blocked) * np.exp(0.5 * np.maximum(wild_misfit - blocked_misfit, -200))
     per_total = 1 / (clear + walled + wild)
     d_logit = blocked * float(clear @ per_total) - (1 - blocked) * float(walled @ per_total)
     # From here each is its probability given the reading, over its variance.
     clear *= per_total * per_clear
     walled *= per_total * per_blocked
-    weight = clear + walled + 4 * wild * per_total * per_wild
-    d_noise = 0.5 * float(clear @ (1 - clear_misfit) + walled @ (1 - blocked_misfit))
+    wild *= per_total * per_wild
+    weight = clear + walled + wild
+    d_noise = 0.5 * float(
+        clear @ (1 - clear_misfit) + walled @ (1 - blocked_misfit) + wild @ (1 - wild_misfit)
+    )
     pull = weight * residual_db - BLOCKAGE_DB * walled
-    return Terms(float(np.log(per_total).sum()), pull, weight, d_noise, d_logit)
+    energy = float(np.log(per_total).sum() + wild_misfit.sum() / 2)
+    return Terms(energy, pull, weight, d_noise, d_logit)
 
 
 def bounded(residual_db: Floats, side: Floats, noise_db2: float, missed: float) -> Terms:

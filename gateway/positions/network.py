@@ -12,6 +12,7 @@ from gateway.positions.graph import components, sums
 from gateway.positions.types import Links, Site
 
 USUAL_MISSED = (0.2, 10.0)  # pairs in range, seen beforehand, that were and were not missed
+HALF_RANGE_DB = 12.0  # two links this far above the floor join nodes that are in range of each other
 BELOW_ANCHORS_M = 1.0
 
 
@@ -66,8 +67,10 @@ class Network:
     def missed(self) -> float:
         """A first guess at the share of pairs in range that go unheard, by nodes' two loudest neighbours."""
         node, other = np.concatenate([self.a, self.b]), np.concatenate([self.b, self.a])
-        other = other[np.lexsort((-np.tile(self.rssi_dbm, 2), node))]
-        first = (np.cumsum(self.degree) - self.degree)[self.degree > 3].astype(np.intp)
+        spare_db = np.tile(self.rssi_dbm + self.pair_power_db(self.a, self.b) - self.floor_dbm, 2)
+        order = np.lexsort((-spare_db, node))
+        first, other = (np.cumsum(self.degree) - self.degree)[self.degree > 1].astype(np.intp), other[order]
+        first = first[spare_db[order[first + 1]] > HALF_RANGE_DB]
         a, b = np.minimum(other[first], other[first + 1]), np.maximum(other[first], other[first + 1])
         keys, wanted = self.a * self.size + self.b, (a * self.size + b)[self.audible(a, b)]
         unheard = keys.take(np.searchsorted(keys, wanted), mode="clip") != wanted

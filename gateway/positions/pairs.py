@@ -13,6 +13,7 @@ from gateway.positions.network import Network
 
 # The nearest silent pairs are kept, up to a number that grows as the links do.
 SILENT_PER_HEARD, SILENT_PER_NODE, SILENT_ANYWAY = 2, 12, 2_000
+LEAST_REACH_M = 0.1
 CHUNK_PAIRS = 250_000
 
 
@@ -25,6 +26,7 @@ class Pairs:
     measured: int  # the first so many have a measurement
     fading_db2: Floats  # for each of those
     side: Floats  # for each of the rest: 1 if the level should be under the bound, -1 if over
+    within_m: float  # the reach of the silent pairs that were kept; infinite if all were
 
     def total(self, values: Floats) -> Floats:
         """The sum over each node's pairs."""
@@ -46,7 +48,7 @@ def select(network: Network, xy: Floats, reach_m: float, boost: Floats) -> Pairs
 
     `boost` is the factor by which each node's gain lengthens that reach.
     """
-    a, b = _silent(network, xy.astype(np.float32), reach_m, (boost**-2).astype(np.float32))
+    a, b, within_m = _silent(network, xy.astype(np.float32), reach_m, (boost**-2).astype(np.float32))
     order, saturated = np.argsort(network.saturated, kind="stable"), int(network.saturated.sum())
     measured = len(order) - saturated
     return Pairs(
@@ -57,15 +59,16 @@ def select(network: Network, xy: Floats, reach_m: float, boost: Floats) -> Pairs
         measured=measured,
         fading_db2=network.fading_db2[order[:measured]],
         side=np.repeat([-1.0, 1.0], [saturated, len(a)]),
+        within_m=within_m,
     )
 
 
-def _silent(network: Network, xy: Floats, reach_m: float, shrink: Floats) -> tuple[Indices, Indices]:
+def _silent(network: Network, xy: Floats, reach_m: float, shrink: Floats) -> tuple[Indices, Indices, float]:
     """The pairs that could have been heard and were not, found a band of the distance matrix at a time."""
     size, (x, y) = network.size, xy
     found, squares, limit = np.zeros(0, dtype=np.intp), np.zeros(0), np.float64(reach_m) ** 2
     if 2 * len(network.a) == size * (size - 1):
-        return found, found
+        return found, found, np.inf
     most = SILENT_PER_HEARD * len(network.a) + SILENT_PER_NODE * size + SILENT_ANYWAY
     # Anchors come first, so without links among the other nodes only their rows matter.
     for low in range(
@@ -84,4 +87,4 @@ def _silent(network: Network, xy: Floats, reach_m: float, shrink: Floats) -> tup
             nearest = np.argpartition(squares, most)[:most]
             found, squares = found[nearest], squares[nearest]
             limit = squares.max()
-    return np.divmod(found, size)
+    return found // size, found % size, max(float(np.sqrt(limit)), LEAST_REACH_M)

@@ -100,7 +100,8 @@ def of_positions(
     outside_m, normals = outline.beyond(nodes[:2], margins_m)
     edge_m, steep = EDGE * np.sqrt(variance + (SHARPEST_EDGE * outline.span_m) ** 2), loose / outline.wall_m
     z = outside_m / edge_m
-    step, ramp = sigmoid(z), np.logaddexp(0, z)
+    step = sigmoid(z)
+    ramp = np.maximum(z, 0) - np.log(np.maximum(step, 1 - step))  # ln(1 + exp z)
     count, (log_area, d_log_area) = float(loose.sum()), outline.log_area(margins_m)
     energy = float(ramp.sum(axis=0) @ (edge_m * steep)) + count * log_area
     force = step * steep

@@ -1,7 +1,7 @@
 """The circle that holds a node 95 times in 100, as far as a Gaussian describes it."""
 
 from dataclasses import replace
-from math import log
+from math import log, sqrt
 
 import numpy as np
 
@@ -10,12 +10,17 @@ from gateway.positions import correlation
 from gateway.positions.curvature import Curvature
 from gateway.positions.fit import Fit
 from gateway.positions.search import Estimate
+from gateway.positions.state import SLOPE
 
 # Ranges are not linear in position, so errors have longer tails than a Gaussian's. These factors, without and
 # with shadowing, bring simulated sites to 95 %.
 CURVED = (1.05, 1.28)
 PRIOR_FREEDOM = 6.0  # what the prior on the noise is worth, in links
 LOOSE_WALLS = 0.02  # the share of their stiffness that counts
+# The model's small biases do not average out, but add up with distance from the anchors: by this share of
+# one link's relative error.
+DRIFT = 0.3
+CHUNK_ANCHORS = 64
 OUTLINE_DEVIATION = 0.2  # of a position that is uniform in the outline, as a share of its diagonal
 
 
@@ -41,8 +46,19 @@ def gaussian_radius(estimate: Estimate) -> Floats:
     from_outline = np.minimum(variance / (OUTLINE_DEVIATION * diagonal_m) ** 2, 1)
     major, minor = np.sqrt(variance * widen / (1 + (widen - 1) * from_outline))
     # From 1.96 deviations for a line to 2.45 for a circle.
-    radius_m: Floats = np.hypot(major * (1.96 + 0.488 * (minor / major) ** 2.7), 2 * estimate.doubt_m)
+    random_m = major * (1.96 + 0.488 * (minor / major) ** 2.7)
+    drift_m = DRIFT * min(sqrt(fit.point.noise_db2) / fit.shared[SLOPE], 1) * _from_anchors_m(fit)
+    radius_m: Floats = np.sqrt(random_m**2 + drift_m**2 + (2 * estimate.doubt_m) ** 2)
     return radius_m
+
+
+def _from_anchors_m(fit: Fit) -> Floats:
+    """How far each node is from its nearest anchor."""
+    points = fit.xy[0] + 1j * fit.xy[1]
+    anchors, gap_m = points[fit.problem.network.anchored], np.full(len(points), np.inf)
+    for low in range(0, len(anchors), CHUNK_ANCHORS):
+        gap_m = np.minimum(gap_m, np.abs(points - anchors[low : low + CHUNK_ANCHORS, None]).min(axis=0))
+    return gap_m
 
 
 def _covariance(fit: Fit) -> Floats:
