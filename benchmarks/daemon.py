@@ -267,6 +267,7 @@ def pages(nodes: int) -> None:
         for name, job in jobs.items():
             took_ms = []
             for _ in range(5):
+                time.sleep(0.6)  # the map's feed reads the daemon twice a second at most
                 began_s = time.perf_counter()
                 job()
                 took_ms.append(1000 * (time.perf_counter() - began_s))

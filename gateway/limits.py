@@ -1,5 +1,6 @@
 """The limits that docs/limits.md states. Each is well above real use."""
 
+FEWEST_ANCHORS = 3
 MAX_NODES = 5_000
 MAX_LINKS = 500_000  # directed pairs
 MAX_ID_CHARS = 64

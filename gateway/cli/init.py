@@ -10,6 +10,7 @@ import click
 
 from gateway.cli.options import FILE
 from gateway.errors import InputError
+from gateway.limits import FEWEST_ANCHORS
 
 if TYPE_CHECKING:
     from gateway.positions.types import Site
@@ -52,7 +53,6 @@ def command(
     """
     from gateway.settings import load
     from gateway.settings.loading import parse
-    from gateway.settings.needs import FEWEST_ANCHORS
     from gateway.setup import drafts
 
     steps = []

@@ -13,7 +13,7 @@ from gateway import plots
 from gateway.cli import output
 from gateway.cli.options import FILE, Number
 from gateway.errors import InputError
-from gateway.files import Recording, read_anchors, read_links, read_outline
+from gateway.files import Recording, check_site, read_anchors, read_links, read_outline
 from gateway.files.names import match_names
 from gateway.plots.presence import Moment, draw_presence
 from gateway.positions.types import REFERENCE_POWER_DBM
@@ -60,6 +60,7 @@ def command(
     if plot:
         plots.check_destination(plot)
     site = replace(read_anchors(anchors), outline=read_outline(outline) if outline else None)
+    check_site(site)
     with output.progress(f"Reading {links_path.name}") as progress:
         recording = read_links(links_path, progress, optional=["time", "channel", "tx_power"])
     readings = _timed(recording, links_path)

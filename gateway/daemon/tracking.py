@@ -27,6 +27,8 @@ from gateway.settings import Settings
 from gateway.settings.table import is_id
 from gateway.window import Snapshot, Window
 
+SHORTEST_WARNING_S = 3.0
+
 
 class Job(NamedTuple):
     """One solve, sharing nothing that the event loop changes."""
@@ -66,6 +68,7 @@ class Tracking:
         self.solves = 0
         self._previous: Solution | Calibration | None = state.calibration()
         self._remembered = state.calibration()
+        self._noticed_s: dict[str, float] = {}  # since when each of the solver's warnings has stood
         self._epoch = 0  # rises when a running solve's outcome must not be used
         self._solved_at = (-1, -1)  # the epoch and the window's revision
         for node_id, saved in state.nodes.items():
@@ -105,7 +108,7 @@ class Tracking:
         overfull = f"{MAX_LINKS:,} links are heard, which is the limit; the weakest are left out"
         self._problems.set("window", overfull if self.window.links >= MAX_LINKS else None)
         if self.solved and not forced and self._solved_at == (self._epoch, self.window.revision):
-            self.reports.solved(*self.solved, (), now_s)  # a heartbeat or a held-back position may be due
+            self._report(*self.solved, set())  # a heartbeat, or something held back, may be due
             return None
         self._solved_at = self._epoch, self.window.revision
         snapshot, moved, self.window.moved = self.window.snapshot(now_s), self.window.moved, set()
@@ -119,12 +122,7 @@ class Tracking:
         self.solved, self.solves = (links, solution), self.solves + 1
         if solution.model is not None:
             self._previous = solution
-        notices = {f"{notice.code} {notice.node}": notice for notice in solution.warnings}
-        for cause in self._problems.replace("solver", {cause: n.message for cause, n in notices.items()}):
-            notice = notices[cause]
-            if notice.code == "anchor_moved" and notice.node is not None:
-                self.reports.event(notice.code, notice.node, message=notice.message)
-        self.reports.solved(links, solution, job.moved, self._clock())
+        self._report(links, solution, job.moved)
         return True
 
     def reset_calibration(self) -> None:
@@ -173,6 +171,25 @@ class Tracking:
         """Changes when the state has news that should not wait for the routine save."""
         paces = frozenset((node.id, int(node.pace_timeout_s or 0).bit_length() // 2) for node in self.roster)
         return hash((paces, self._previous is None))
+
+    def _report(self, links: Links, solution: Solution, moved: set[str]) -> None:
+        """A warning must last two rounds of beacons, since the first few readings can suggest anything."""
+        now_s, notices = (
+            self._clock(),
+            {f"{notice.code} {notice.node}": notice for notice in solution.warnings},
+        )
+        self._noticed_s = {cause: self._noticed_s.get(cause, now_s) for cause in notices}
+        if notices:
+            rounds_s = sorted(node.round_s for node in self.roster if node.round_s) or [0.0]
+            lasting_s = max(2 * rounds_s[len(rounds_s) // 2], SHORTEST_WARNING_S)
+            notices = {
+                cause: n for cause, n in notices.items() if now_s - self._noticed_s[cause] >= lasting_s
+            }
+        for cause in self._problems.replace("solver", {cause: n.message for cause, n in notices.items()}):
+            notice = notices[cause]
+            if notice.code == "anchor_moved" and notice.node is not None:
+                self.reports.event(notice.code, notice.node, message=notice.message)
+        self.reports.solved(links, solution, moved, now_s)
 
     def _adopt(self, message: Message) -> None:
         """A node that only the broker remembers is watched like the rest, so that it cannot stay online."""

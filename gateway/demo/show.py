@@ -92,7 +92,7 @@ async def show(duration_s: float | None, mqtt_port: int, web_port: int, seed: in
     with tempfile.TemporaryDirectory() as state:
         service = Service(settings, None, state=Path(state))
         printer = _Printer(next(radio for radio in service.receivers.radios if isinstance(radio, Simulated)))
-        subscriber = await Session.open(settings.mqtt, "lorafix-demo")
+        subscriber = await Session.open(settings.mqtt, "demo-subscriber")
         subscriber.on_message = printer.receive
         subscriber.subscribe(topics.every("nodes", "position"))
         subscriber.subscribe(topics.presence)

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from gateway.errors import InputError
 from gateway.files.text import quoted
+from gateway.limits import FEWEST_ANCHORS
 from gateway.positions.types import Site
 
 MOST_NAMED = 10
@@ -45,7 +46,7 @@ def match_names(site: Site, nodes: Sequence[str], anchors_path: Path, links_path
         warnings.append(f"{role} {quoted(node)} is in no link; {hint}")
     if len(missing) > MOST_NAMED:
         warnings.append(f"{len(missing) - MOST_NAMED} more ids of {anchors_path.name} are in no link.")
-    if len(site.anchors) < 3:
+    if len(site.anchors) < FEWEST_ANCHORS:
         raise InputError(
             f"{anchors_path}: at least three anchors are needed, and there are {len(site.anchors)}; "
             "add rows with node, x and y"

@@ -11,7 +11,7 @@ from gateway.files.cells import DecimalMarks, Labels, numbers
 from gateway.files.table import Block, read_blocks
 from gateway.files.text import quoted
 from gateway.geometry import area
-from gateway.limits import MAX_COORDINATE_M, MAX_CORNERS, MAX_NODES
+from gateway.limits import FEWEST_ANCHORS, MAX_COORDINATE_M, MAX_CORNERS, MAX_NODES
 from gateway.positions.types import Site
 
 LEAST_ANCHOR_SPAN_M = 0.3  # about a wavelength, within which signal strength says nothing of distance
@@ -83,7 +83,7 @@ def read_outline(path: Path) -> tuple[tuple[float, float], ...]:
 
 def check_site(site: Site) -> None:
     """Raise InputError if coordinates that are each valid cannot be metres on one grid."""
-    if len(site.anchors) < 3:
+    if len(site.anchors) < FEWEST_ANCHORS:
         return
     anchors = np.array(list(site.anchors.values()))
     span_m = math.hypot(*np.ptp(anchors, axis=0))

@@ -86,9 +86,12 @@ class Broker:
     async def run(self) -> None:
         """Stay connected. When cancelled, publish `offline` and leave."""
         backoff, clock = Backoff(longest_s=LONGEST_RETRY_S), asyncio.get_running_loop().time
+        client_id = self._status_topic.removesuffix("/status").replace(
+            "/", "-"
+        )  # ACL patterns refuse a slash
         while True:
             try:
-                session = await Session.open(self._settings, self._status_topic, self._status_topic)
+                session = await Session.open(self._settings, client_id, self._status_topic)
             except BrokerError as error:
                 self._name(str(error))
             else:

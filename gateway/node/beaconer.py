@@ -9,7 +9,7 @@ import structlog
 
 from firmware_protocol import Node, ProtocolError
 from gateway.backoff import Backoff
-from gateway.node.state import NodeState, StateError
+from gateway.node.state import NodeState, StateError, state_path
 from gateway.radios.base import Packet
 from gateway.radios.transceiver import Transceiver
 from gateway.settings import Settings
@@ -51,7 +51,7 @@ class Beaconer:
         self.problem: str | None = None  # why nothing is sent although the radio is connected
         self._config = config.node_config(settings.air, settings.beacon, settings.network.key_bytes or b"")
         self._radio, self._on_sent = radio, on_sent
-        self._path = state_directory() / f"node-{self._config.node}.json"
+        self._path = state_path(state_directory(), self._config.node)
         self._node: Node | None = None
         self._stored_counter = 0
         self._failures = 0

@@ -11,6 +11,10 @@ from gateway.storage import write_atomically
 HOUR_S = 3600.0  # over which a duty cycle is judged
 
 
+def state_path(folder: Path, node: int | str) -> Path:
+    return folder / f"node-{node}.json"
+
+
 class StateError(Exception):
     """The state cannot be read or written, so nothing may be sent. The message says what to do."""
 

@@ -9,10 +9,10 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from firmware_protocol import MAX_NODE_ID, Beacon, ProtocolError, ReplayGuard, decode_beacon
-from gateway.limits import MAX_NODES
+from gateway.limits import MAX_NODES, RSSI_RANGE_DBM
 from gateway.radios.base import Packet, Reading
 from gateway.readings.batch import Batch
-from gateway.readings.probation import Held, Probation
+from gateway.readings.probation import Probation
 from gateway.readings.roster import Node, Roster
 
 ALL_IDS = (1 << MAX_NODE_ID + 1) - 1
@@ -28,7 +28,7 @@ class _Reporter:
 
 
 class Ingest:
-    """`record` gets every reading, of unknown ids too, with the monotonic time of its measurement."""
+    """`record` gets every reading between known nodes, with the monotonic time of its measurement."""
 
     def __init__(
         self,
@@ -115,33 +115,38 @@ class Ingest:
             if sent is None or sent.time_s <= direct_s or counted.get(neighbour) == low_bits:
                 continue
             counted[neighbour] = low_bits
+            if rssi < RSSI_RANGE_DBM[0]:
+                self.rejected("out_of_range")
+                continue
             # A sender that no gateway hears is taken to be set up like the node that reports it.
             power = beacon.tx_power_dbm if sent.tx_power_dbm is None else sent.tx_power_dbm
             self._add(sent.time_s, Reading(str(neighbour), sender, rssi, snr, power))
 
     def _add(self, time_s: float, reading: Reading) -> None:
-        if self._record:
-            self._record(time_s, reading)
-        tx, rx, rssi, _, power, channel = reading
-        known = self._roster.by_id
-        if power is None:
-            power = math.nan
-        if tx in known and rx in known:
-            self._rows.extend((known[tx].index, known[rx].index, time_s, rssi, power, channel))
+        if self._keep(time_s, reading):
             return
-        held = Held(tx, rx, time_s, rssi, power, channel)
-        for end in (tx, rx):
-            if end not in known and (earlier := self._probation.offer(end, held)) is not None:
+        for end in (reading.tx, reading.rx):
+            if (
+                end not in self._roster.by_id
+                and (held := self._probation.offer(end, time_s, reading)) is not None
+            ):
                 if self._roster.full:
                     self.rejected("too_many_nodes")
                     return
                 self._roster.add(end, time_s)
-                self._release(earlier)
-        self._release([held])
+                for earlier in held:  # one whose other end is still unknown is held for that end too
+                    self._keep(*earlier)
+        self._keep(time_s, reading)
 
-    def _release(self, readings: list[Held]) -> None:
-        """One whose other end is still unknown is held for that end too, so none is lost or doubled."""
+    def _keep(self, time_s: float, reading: Reading) -> bool:
+        """False unless both ends are known."""
+        tx, rx, rssi, _, power, channel = reading
         known = self._roster.by_id
-        for tx, rx, *values in readings:
-            if tx in known and rx in known:
-                self._rows.extend((known[tx].index, known[rx].index, *values))
+        if tx not in known or rx not in known:
+            return False
+        self._rows.extend(
+            (known[tx].index, known[rx].index, time_s, rssi, math.nan if power is None else power, channel)
+        )
+        if self._record:
+            self._record(time_s, reading)
+        return True

@@ -4,18 +4,15 @@ from collections import OrderedDict
 from typing import NamedTuple
 
 from gateway.limits import MAX_NODES
+from gateway.radios.base import Reading
 
 READINGS_HELD = 32
 LINKS_EACH_WAY = 3
 
 
 class Held(NamedTuple):
-    tx: str
-    rx: str
     time_s: float
-    rssi_dbm: float
-    tx_power_dbm: float
-    channel: int
+    reading: Reading
 
 
 class Probation:
@@ -24,16 +21,16 @@ class Probation:
     def __init__(self) -> None:
         self._held: OrderedDict[str, list[Held]] = OrderedDict()
 
-    def offer(self, node_id: str, reading: Held) -> list[Held] | None:
+    def offer(self, node_id: str, time_s: float, reading: Reading) -> list[Held] | None:
         """Once the id passes: the readings that were held for it, without this one."""
         held = self._held.setdefault(node_id, [])
-        sent = sum(earlier.tx == node_id for earlier in held)
+        sent = sum(earlier.tx == node_id for _, earlier in held)
         if min(sent, len(held) - sent) >= LINKS_EACH_WAY or any(
-            (earlier.tx, earlier.rx) == (reading.tx, reading.rx) for earlier in held
+            (earlier.tx, earlier.rx) == (reading.tx, reading.rx) for _, earlier in held
         ):
             return self._held.pop(node_id)
         if (sent if reading.tx == node_id else len(held) - sent) < READINGS_HELD:
-            held.append(reading)
+            held.append(Held(time_s, reading))
         if len(self._held) > MAX_NODES:
             self._held.popitem(last=False)
         return None

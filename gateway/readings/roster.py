@@ -34,6 +34,7 @@ class Node:
     interval_s: float | None = None  # as its beacons state
     battery_percent: int | None = None
     reports_all: bool = True  # whether a neighbour that it does not mention is one that it does not hear
+    gap_began_s: float = -math.inf
     gaps_s: deque[float] = field(default_factory=lambda: deque(maxlen=GAPS_KEPT))
 
     @property
@@ -49,11 +50,13 @@ class Node:
         return self.idle_before_s + now_s - self.last_seen_s
 
     def saw(self, time_s: float) -> None:
-        gap_s = time_s - self.last_seen_s
-        if self.heard and gap_s <= 0:
+        if self.heard and time_s <= self.last_seen_s:
             return
+        gap_s = time_s - self.gap_began_s
+        if gap_s > SAME_BEACON_S:
+            self.gap_began_s = time_s
         # A node that states its interval was away during a long gap. Another may just have slowed down.
-        if self.heard and SAME_BEACON_S < gap_s < LONGEST_GAP_S and (self.online or self.interval_s is None):
+        if SAME_BEACON_S < gap_s < LONGEST_GAP_S and (self.online or self.interval_s is None):
             self.gaps_s.append(gap_s)
         if not self.online:
             self.online, self.since_s = True, time_s

@@ -168,7 +168,7 @@ def _explain(mistake: ErrorDetails) -> str:
 def _is_point(path: list[str | int]) -> bool:
     if "position" in path:
         return True
-    return isinstance(path[-1], int) and bool({"polygon", "outline", "floor_plan_corners"} & set(path))
+    return bool({"polygon", "outline", "floor_plan_corners"} & set(path)) and isinstance(path[-1], int)
 
 
 def _shown(key: str) -> str:

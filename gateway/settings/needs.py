@@ -3,10 +3,9 @@
 from pathlib import Path
 
 from gateway.errors import InputError
+from gateway.limits import FEWEST_ANCHORS
 from gateway.settings.radios import PacketRadio
 from gateway.settings.schema import Settings
-
-FEWEST_ANCHORS = 3
 
 
 def require_for_daemon(settings: Settings, path: Path) -> None:

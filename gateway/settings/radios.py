@@ -4,7 +4,7 @@ import math
 from dataclasses import replace
 from typing import Annotated, Literal, NamedTuple
 
-from pydantic import AfterValidator, Field, ValidationInfo, field_validator
+from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo, field_validator
 
 from firmware_protocol import KEY_BYTES, MAX_NODE_ID, AirProfile, NodeConfig, sub_bands
 from gateway.settings.table import ConfigPath, Id, Table
@@ -37,10 +37,15 @@ DEVICES = {
 }
 
 
+def _whole(value: object) -> object:
+    """An environment variable is text, which pydantic does not convert for a Literal."""
+    return int(value) if isinstance(value, str) and value.isdecimal() else value
+
+
 class Air(Table):
     frequency_mhz: float = 868.1
     spreading_factor: int = Field(7, ge=7, le=12)
-    bandwidth_khz: Literal[125, 250, 500] = 125
+    bandwidth_khz: Annotated[Literal[125, 250, 500], BeforeValidator(_whole)] = 125
     tx_power_dbm: int = Field(14, ge=-9, le=30)
     antenna_gain_dbi: float = Field(DIPOLE_DBI, ge=-10, le=30)
 

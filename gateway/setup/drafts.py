@@ -11,9 +11,9 @@ from typing import NamedTuple
 
 from firmware_protocol import KEY_BYTES
 from gateway.errors import InputError
+from gateway.limits import FEWEST_ANCHORS
 from gateway.positions.types import Site
 from gateway.settings import Settings
-from gateway.settings.needs import FEWEST_ANCHORS
 
 HEADING = """\
 # lorafix {}. This file holds the site's key, so keep it private.

@@ -8,10 +8,10 @@ import numpy as np
 
 from firmware_protocol import MAX_NODE_ID
 from gateway.arrays import Floats
+from gateway.limits import FEWEST_ANCHORS
 from gateway.positions import outline
 from gateway.positions.symmetry import STRAIGHT, thin
 from gateway.settings import Settings
-from gateway.settings.needs import FEWEST_ANCHORS
 from gateway.settings.radios import PacketRadio
 from gateway.setup.findings import MOST_NAMED, Finding, listed
 

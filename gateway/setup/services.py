@@ -10,7 +10,7 @@ from pathlib import Path
 
 from gateway.errors import InputError
 from gateway.files import read_links
-from gateway.node.state import NodeState, StateError
+from gateway.node.state import NodeState, StateError, state_path
 from gateway.settings import Settings
 from gateway.settings.radios import PacketRadio, ReplayRadio
 from gateway.settings.services import Web
@@ -48,7 +48,7 @@ def check_state(settings: Settings) -> Finding:
             probe.write(b"\0")
         for radio in settings.radios:
             if isinstance(radio, PacketRadio) and radio.node.isdecimal():
-                NodeState.load(folder / f"node-{radio.node}.json")
+                NodeState.load(state_path(folder, radio.node))
     except OSError as error:
         fix = "check its owner and the free space, or set STATE_DIRECTORY"
         return Finding("FIX", "state", f"cannot write in {folder} ({error.strerror}); {fix}")

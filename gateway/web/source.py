@@ -11,10 +11,7 @@ class Source(Protocol):
     settings: Settings  # replaced by a new object on reload
 
     def nodes(self) -> list[dict[str, Any]]:
-        """A row for every known node: its `position` payload, plus `online`, `last_seen_s` and `reason`.
-
-        The battery is `battery_percent`, 0 to 100 or None.
-        """
+        """A row for every known node: its `position` payload, plus `online`, `last_seen_s` and `reason`."""
 
     def health(self) -> dict[str, Any]:
         """The `health` payload."""

@@ -91,7 +91,7 @@ def fit(solved: tuple[Links, Solution] | None) -> dict[str, Any]:
     rows = np.array([row_of[node] for node in links.nodes], dtype=np.intp)
     placed = np.isfinite(solution.xy[rows, 0])
     usable = np.flatnonzero(placed[links.tx] & placed[links.rx])
-    shown = np.random.default_rng(0).choice(usable, min(len(usable), MAX_FIT_POINTS), replace=False)
+    shown = usable[np.linspace(0, len(usable) - 1, min(len(usable), MAX_FIT_POINTS), dtype=np.intp)]
     tx, rx = rows[links.tx[shown]], rows[links.rx[shown]]
     gains_db = np.nan_to_num(solution.gains_db)
     return {

@@ -97,6 +97,13 @@ def test_a_quiet_node_goes_offline_keeps_its_last_place_and_pushes_nobody():
     assert math.dist(rig.xy("9"), (15, 11)) < 1.5
 
 
+def test_a_node_that_sends_many_times_a_second_goes_offline_too():
+    rig = Rig()
+    rig.talk(EVERYONE, 30, 0.1)
+    rig.wait(35)
+    assert rig.sent("nodes/5/availability") == ["online", "offline"]
+
+
 def test_slow_and_irregular_senders_are_not_declared_away():
     rig, rng = Rig(), random.Random(2)
     for _ in range(60):

@@ -71,6 +71,13 @@ def test_forged_and_replayed_beacons_give_nothing():
     assert gateway.ingest.frames == {"accepted": 1, "bad_tag": 1, "replay": 1}
 
 
+def test_an_impossible_level_in_a_report_is_counted_and_left_out():
+    gateway = Gateway()
+    gateway.hear(2, 1, [(1, -255, 5), (3, -80, 5)])
+    assert gateway.readings() == [("2", "gw", -60), ("3", "2", -80)]
+    assert gateway.ingest.frames["out_of_range"] == 1
+
+
 def test_silence_means_something_only_when_the_reports_have_covered_every_id():
     gateway = Gateway()
     node = gateway.roster.by_id["1"]

@@ -24,7 +24,7 @@ def wait_for(condition, timeout=40, what=None):
     deadline = time.monotonic() + timeout
     while not (value := condition()):
         assert time.monotonic() < deadline, f"timed out waiting for {what() if what else condition}"
-        time.sleep(0.03)
+        time.sleep(0.005)
     return value
 
 
@@ -43,7 +43,7 @@ class Mosquitto:
         self.folder, self.port, self.process, self._listeners = folder, free_port(), None, []
 
     def start(self, *options):
-        lines = [f"listener {self.port} 127.0.0.1", *(options or ["allow_anonymous true"])]
+        lines = [f"listener {self.port} 127.0.0.1", "set_tcp_nodelay true", *(options or ["allow_anonymous true"])]
         if os.geteuid() == 0:
             lines.append("user root")  # else it could not read the test's files
         config = self.folder / "mosquitto.conf"

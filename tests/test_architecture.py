@@ -1,0 +1,81 @@
+"""The import rules of docs/architecture.md."""
+
+import ast
+import sys
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[1]
+
+# A part may import only from the layers above its own.
+LAYERS = [
+    "VERSION arrays backoff errors footprint limits logs storage systemd threads",
+    "geometry lifetime",
+    "positions settings simulation",
+    "files mqtt payloads planning presence",
+    "plots radios",
+    "node readings web",
+    "reports setup window",
+    "daemon",
+    "demo",
+    "cli",
+    "__init__ __main__",
+]
+RANK = {part: rank for rank, layer in enumerate(LAYERS) for part in layer.split()}
+IMPURE = {
+    "asyncio",
+    "datetime",
+    "io",
+    "logging",
+    "os",
+    "pathlib",
+    "socket",
+    "subprocess",
+    "sys",
+    "threading",
+    "time",
+}
+
+
+def imports(path):
+    """Dotted names, with what is imported from a module as their last part."""
+    for node in ast.walk(ast.parse(path.read_text())):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            assert node.level == 0, f"{path}: relative import"
+            yield from (f"{node.module}.{alias.name}" for alias in node.names)
+
+
+def test_data_flows_one_way():
+    backwards = []
+    for path in (ROOT / "gateway").rglob("*.py"):
+        part = path.relative_to(ROOT).parts[1].removesuffix(".py")
+        used = {name.split(".")[1] for name in imports(path) if name.startswith("gateway.")} - {part}
+        backwards += [(path.name, other) for other in used if RANK[other] >= RANK[part]]
+    assert backwards == []
+
+
+@pytest.mark.parametrize(
+    ("package", "allowed"),
+    [
+        ("firmware_protocol", {"firmware_protocol", "cobs"}),
+        ("gateway/positions", {"gateway", "numpy"}),
+        ("gateway/presence", {"gateway", "numpy"}),
+    ],
+)
+def test_the_protocol_and_the_cores_know_no_io_and_no_clock(package, allowed):
+    stopwatch = {("solver.py", "time"), ("solver.py", "time.perf_counter")}  # for solve_ms
+    pure = sys.stdlib_module_names - IMPURE | allowed
+    used = {(path.name, name) for path in (ROOT / package).rglob("*.py") for name in imports(path)}
+    assert {(file, name) for file, name in used - stopwatch if name.split(".")[0] not in pure} == set()
+
+
+@pytest.mark.parametrize(
+    ("library", "home"), [("scipy", None), ("matplotlib", "plots"), ("amqtt", "demo"), ("paho", "mqtt")]
+)
+def test_heavy_and_optional_libraries_stay_in_their_place(library, home):
+    paths = (ROOT / "gateway").rglob("*.py")
+    users = {path.parent.name for path in paths if any(n.split(".")[0] == library for n in imports(path))}
+    assert users == ({home} if home else set())
