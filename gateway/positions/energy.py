@@ -106,7 +106,8 @@ def evaluate(problem: Problem, state: Floats) -> Point:
     )
     d_shadowing = (2 * trust * (heard.d_noise + bound.d_noise) - determined / noise_db2) * shadowing_db2
     d_shared[LOG_SHADOWING] = d_shadowing
-    stiffness[LOG_SHADOWING] = 2 * trust * count * (shadowing_db2 / noise_db2) ** 2 + 2 * abs(d_shadowing)
+    at_rest = 2 * trust * count * (shadowing_db2 / noise_db2) ** 2
+    stiffness[LOG_SHADOWING] = max(at_rest - 2 * d_shadowing, at_rest / 2, d_shadowing)
     stiffness[LOGIT_BLOCKED], stiffness[LOGIT_MISSED] = trust * count * blocked / 2, trust * count * missed
     of_positions, walls = priors.of_positions(problem.outline, nodes, shared, loose, slopes)
     energy += of_gains + of_positions + priors.of_model(shared, slopes)

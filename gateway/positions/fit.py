@@ -31,11 +31,11 @@ from gateway.positions.state import (
 )
 from gateway.positions.types import Model, Options
 
-FULL = (8, 12, 12, 12, 12, 12)  # steps in each round of a descent that is to converge
+FULL = (12,) * 6  # steps in each round of a descent that is to converge
 SILENT_WITHIN = 3.0  # standard deviations below the floor, past which silence says nothing new
 SILENT_SLACK = 1.3  # for the nodes to move during a descent
 STALE = 0.1  # the share of their reach that nodes may move before silent pairs are chosen again
-FIRST_DEVIATION = 0.15  # of each position, in lengths of the median link
+FIRST_DEVIATION = 0.12  # of each position, in lengths of the median link
 FIRST_SHADOWING_DB, FIRST_BLOCKED_LOGIT = 4.0, -3.5
 ALL_PAIRS_UP_TO = 64  # nodes
 

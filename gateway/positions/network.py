@@ -13,6 +13,7 @@ from gateway.positions.types import Links, Site
 
 USUAL_MISSED = (0.2, 10.0)  # pairs in range, seen beforehand, that were and were not missed
 HALF_RANGE_DB = 12.0  # two links this far above the floor join nodes that are in range of each other
+RIGID_LINKS = 15
 BELOW_ANCHORS_M = 1.0
 
 
@@ -46,6 +47,11 @@ class Network:
     @cached_property
     def degree(self) -> Floats:
         return np.bincount(np.concatenate([self.a, self.b]), minlength=self.size).astype(float)
+
+    @property
+    def rigid(self) -> bool:
+        """Whether nodes have so many links that no part can fold over unnoticed."""
+        return 2 * len(self.a) >= RIGID_LINKS * self.size
 
     @property
     def spare_links(self) -> int:

@@ -1,6 +1,7 @@
 """The cold solve: rival explanations of the links, from different starts and under different outlines."""
 
 from dataclasses import dataclass, replace
+from math import log
 
 import numpy as np
 
@@ -26,17 +27,18 @@ STEEPEST_EXPONENT = 6.0
 ROUGH = (4, 8)  # steps that tell a good start from a bad one
 ROUGH_TRUST = 0.7
 ROUGH_WALLS = {True: 2.0, False: 10.0}  # times softer, if tight and if not, so that no start is crushed
+CLOSE_FIT_DB = 1.5  # a rigid network that is fitted so closely needs no second start
 FLAT = 0.15  # anchors this thin enclose nothing
 SAME_LAYOUT = 2.0  # mean squared distance, in variances
 SAME_PLACE = 36.0  # the same for one node
-REFIT = 0.1  # a change in what a link counts for that is worth another descent
+REFIT = 0.2  # a change in what a link counts for that is worth another descent
 MOST_MIRRORS = 3
 CORRELATED_ODDS = 2.0  # correlated links overstate their case against the anchors' spacing by 1 + this
 FEW_SPARE_LINKS = 20
 CLEANING_DB2 = (4.0, 0.1, 0.003)  # noise, added and taken away by stages
 
 # Energies, which are log odds:
-OUT_OF_THE_RACE = 15.0
+OUT_OF_THE_RACE = 8.0
 INCUMBENT = 3.0  # what a fresh layout must gain over the one in use
 RULED_OUT = 5.0
 CRUSHED = 50.0  # what squeezing a layout into a box would cost, were its nodes independent
@@ -121,14 +123,13 @@ def _starts(
     shape = start.complete(network, shape, level, slope)
     level = level if options.rssi_at_1m is None else assumed
     completed = start.pinned(network, shape)
-    drawn_in = start.harmonic(network, completed, network.anchored, slope)
 
     loose = outline.loose_box(network.landmarks, completed) if polygon is None else outline.polygon(polygon)
     likely = tight[0] if tight and tight[0].log_odds > 0 else loose
-    rivals = [
-        _rough(network, options, first_state(network, completed, level, slope), loose),
-        _rough(network, options, first_state(network, drawn_in, level, slope), likely),
-    ]
+    rivals = [_rough(network, options, first_state(network, completed, level, slope), loose)]
+    if not network.rigid or rivals[0].fit.shared[LOG_SHADOWING] > log(CLOSE_FIT_DB):
+        drawn_in = start.harmonic(network, completed, network.anchored, slope)
+        rivals.append(_rough(network, options, first_state(network, drawn_in, level, slope), likely))
     if incumbent is not None:
         bounds = tight[0] if tight and incumbent.tight else loose
         rivals.append(_rough(network, options, incumbent.state, bounds, INCUMBENT))
