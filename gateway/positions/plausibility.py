@@ -2,7 +2,8 @@
 
 from gateway.positions.fit import Fit
 from gateway.positions.graph import sums
-from gateway.positions.state import SLOPE
+from gateway.positions.repair import OFTEN_MISSED
+from gateway.positions.state import LOGIT_MISSED, SLOPE
 from gateway.positions.types import Notice
 
 POOR_FIT = "poor_fit"
@@ -46,6 +47,8 @@ def _explains_nothing(fit: Fit) -> bool:
     freedom = len(network.a) - network.size + 1
     if freedom < LEAST_FREEDOM or signal > CLEAR_SIGNAL:
         return False
+    if len(fit.problem.pairs.a) > 2 * len(network.a) and fit.shared[LOGIT_MISSED] < OFTEN_MISSED:
+        return False  # distance still explains who hears whom
     left_db = network.rssi_dbm - network.rssi_dbm.mean()
     for _ in range(GAIN_SWEEPS):
         total_db = sums(network.a, left_db, network.size) + sums(network.b, left_db, network.size)

@@ -20,6 +20,7 @@ LOOSE_WALLS = 0.02  # the share of their stiffness that counts
 # The model's small biases do not average out, but add up with distance from the anchors: by this share of
 # one link's relative error.
 DRIFT = 0.3
+MOST_LEVERAGE = 5.0
 CHUNK_ANCHORS = 64
 OUTLINE_DEVIATION = 0.2  # of a position that is uniform in the outline, as a share of its diagonal
 
@@ -47,18 +48,19 @@ def gaussian_radius(estimate: Estimate) -> Floats:
     major, minor = np.sqrt(variance * widen / (1 + (widen - 1) * from_outline))
     # From 1.96 deviations for a line to 2.45 for a circle.
     random_m = major * (1.96 + 0.488 * (minor / major) ** 2.7)
-    drift_m = DRIFT * min(sqrt(fit.point.noise_db2) / fit.shared[SLOPE], 1) * _from_anchors_m(fit)
+    drift_m = DRIFT * min(sqrt(fit.point.noise_db2) / fit.shared[SLOPE], 1) * _lever_m(fit)
     radius_m: Floats = np.sqrt(random_m**2 + drift_m**2 + (2 * estimate.doubt_m) ** 2)
     return radius_m
 
 
-def _from_anchors_m(fit: Fit) -> Floats:
-    """How far each node is from its nearest anchor."""
+def _lever_m(fit: Fit) -> Floats:
+    """How far each node is from its nearest anchor; more, if that exceeds the span of the anchors."""
     points = fit.xy[0] + 1j * fit.xy[1]
     anchors, gap_m = points[fit.problem.network.anchored], np.full(len(points), np.inf)
     for low in range(0, len(anchors), CHUNK_ANCHORS):
         gap_m = np.minimum(gap_m, np.abs(points - anchors[low : low + CHUNK_ANCHORS, None]).min(axis=0))
-    return gap_m
+    span_m = float(np.hypot(*np.ptp(fit.problem.network.landmarks, axis=1)))
+    return gap_m * np.clip(gap_m / (span_m + 1e-9), 1, MOST_LEVERAGE)
 
 
 def _covariance(fit: Fit) -> Floats:
