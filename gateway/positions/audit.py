@@ -17,6 +17,7 @@ PULLED = 15.0  # χ² with two degrees of freedom
 MISFIT, USUAL_MISFIT = 80.0, 1.3
 OUT_OF_SHAPE = 3.0  # standard errors
 ODD_GAIN_DB = 10.0
+TOGETHER = 1.3  # or when its shares of them add up to this
 MANY_ANCHORS = 10  # with more, one reaches them by chance, so they rise with the logarithm of the number
 ALARMING = 1.5  # times those limits: a new suspect that cannot wait for the next cold solve
 
@@ -55,15 +56,16 @@ def suspects(estimate: Estimate, above: float = 1.0) -> list[str]:
     effect = correlation.overconfidence(fit, estimate.correlated)[anchors]
     # The score test: twice the energy that unpinning would gain, to first order.
     pulled = np.einsum("ik,kij,jk->k", force, fit.curvature.compliance(anchors), force)
-    misfit = np.maximum(repair.misfit(fit)[anchors] - USUAL_MISFIT, 0) ** 2 * links
+    misfit = np.maximum(repair.misfit(fit.problem, fit.point)[anchors] - USUAL_MISFIT, 0) ** 2 * links
     strain = np.maximum(pulled / PULLED, misfit / MISFIT) / effect
     # A wrong anchor can also bend the whole fit, or be excused by an unlikely gain.
     signs = [strain, (fit.nodes[GAIN, anchors] / ODD_GAIN_DB) ** 2]
     if estimate.shape is not None:
         signs.append((start.out_of_shape(network, estimate.shape)[anchors] / OUT_OF_SHAPE) ** 2)
     above *= 1 + np.log(max(len(anchors) / MANY_ANCHORS, 1))
+    score = np.maximum(np.max(signs, axis=0), np.sum(signs, axis=0) / TOGETHER)
     order = np.argsort(-np.sum(signs, axis=0), kind="stable")
-    return [network.names[k] for k in anchors[order[np.max(signs, axis=0)[order] > above]]]
+    return [network.names[k] for k in anchors[order[score[order] > above]]]
 
 
 def displacement(estimate: Estimate, name: str, claimed: tuple[float, float]) -> float:

@@ -9,6 +9,7 @@ import numpy as np
 from gateway.arrays import Flags, Floats, Indices
 from gateway.positions import repair, start
 from gateway.positions.audit import Audit
+from gateway.positions.energy import evaluate
 from gateway.positions.fit import first_state, pose, settle
 from gateway.positions.network import Network
 from gateway.positions.search import Estimate, Incumbent
@@ -16,6 +17,7 @@ from gateway.positions.state import DB, GAIN, LEVEL, LOG_VARIANCE, SLOPE, is_cle
 from gateway.positions.types import Calibration, Options, Site
 
 WARM = (10, 12)  # steps; whatever is left, the next solve takes up
+CARRIED_MISFIT = 5.0  # mean squared residual, in variances
 COLD_EVERY = 60  # solves
 CHANGED = 0.2  # a share of the nodes, the pairs or the noise that calls for a cold solve at once
 
@@ -100,8 +102,11 @@ def warm(memory: Memory, network: Network, moved: Collection[str]) -> Estimate |
         return None
     terms = network, memory.options, last.fit.problem.outline, last.fit.problem.trust
     state = _carry(last, network, column, known)
+    problem = pose(*terms, state)
+    # A node that moved unannounced would drag its neighbours on its way across, so it is lifted too.
+    known &= network.anchored | (repair.misfit(problem, evaluate(problem, state)) < CARRIED_MISFIT)
     if not known.all():
-        state = repair.place(pose(*terms, state), state, last.fit.point.noise_db2, known)
+        state = repair.place(problem, state, last.fit.point.noise_db2, known)
     fit, found = repair.relocate(settle(*terms, state, WARM))
     if abs(log(fit.point.noise_db2 / memory.noise_db2)) > 2 * CHANGED:
         return None

@@ -60,7 +60,8 @@ def _lever_m(fit: Fit) -> Floats:
     for low in range(0, len(anchors), CHUNK_ANCHORS):
         gap_m = np.minimum(gap_m, np.abs(points - anchors[low : low + CHUNK_ANCHORS, None]).min(axis=0))
     span_m = float(np.hypot(*np.ptp(fit.problem.network.landmarks, axis=1)))
-    return gap_m * np.clip(gap_m / (span_m + 1e-9), 1, MOST_LEVERAGE)
+    lever_m: Floats = gap_m * np.clip(gap_m / (span_m + 1e-9), 1, MOST_LEVERAGE)
+    return lever_m
 
 
 def _covariance(fit: Fit) -> Floats:

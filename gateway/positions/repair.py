@@ -3,7 +3,7 @@
 import numpy as np
 
 from gateway.arrays import Flags, Floats
-from gateway.positions.energy import Problem
+from gateway.positions.energy import Point, Problem
 from gateway.positions.fit import Fit
 from gateway.positions.state import GAIN, LOG_VARIANCE, LOGIT_MISSED, split
 from gateway.positions.survey import Survey, survey
@@ -16,12 +16,12 @@ BETTER_PLACE = 2.0  # energy that a node must gain on its own for a move to be t
 ATTEMPTS = 3
 
 
-def misfit(fit: Fit) -> Floats:
+def misfit(problem: Problem, point: Point) -> Floats:
     """For each node, the squared residuals of its links and broken silences, per link and over the noise."""
-    pairs, residual = fit.problem.pairs, fit.problem.pairs.breaches(fit.point.residual_db.copy())
-    squares = np.minimum(residual**2 / fit.point.noise_db2, WORST_RESIDUAL)
-    squares[pairs.measured :] *= fit.shared[LOGIT_MISSED] < OFTEN_MISSED
-    return pairs.total(squares) / fit.problem.network.degree
+    pairs = problem.pairs
+    squares = np.minimum(pairs.breaches(point.residual_db.copy()) ** 2 / point.noise_db2, WORST_RESIDUAL)
+    squares[pairs.measured :] *= split(point.state)[1][LOGIT_MISSED] < OFTEN_MISSED
+    return pairs.total(squares) / problem.network.degree
 
 
 def place(problem: Problem, state: Floats, noise_db2: float, placed: Flags) -> Floats:
@@ -37,7 +37,9 @@ def relocate(fit: Fit) -> tuple[Fit, Survey | None]:
     """Survey the nodes that a Gaussian may not describe, and move them while the whole gains by it."""
     network, found = fit.problem.network, None
     for attempts_left in range(ATTEMPTS, -1, -1):
-        wanted = ~network.anchored & ((network.degree <= FEW_LINKS) | (misfit(fit) > MISFIT))
+        wanted = ~network.anchored & (
+            (network.degree <= FEW_LINKS) | (misfit(fit.problem, fit.point) > MISFIT)
+        )
         if not wanted.any():
             return fit, None
         found = survey(fit.problem, fit.point.state, fit.point.noise_db2, wanted, np.ones_like(wanted))
