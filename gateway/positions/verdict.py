@@ -52,7 +52,7 @@ def judge(estimate: Estimate) -> Verdict:
     verdict.doubt(np.flatnonzero(~network.anchored & (network.degree == 1)), ONE_LINK)
     for part in symmetry.find(network, fit.xy):
         if part.anchors not in estimate.unmirrored:
-            _apply_symmetry(verdict, part, gaussian_m)
+            _apply_symmetry(verdict, part, gaussian_m, isinstance(outline, Polygon))
 
     corners = outline.corners(fit.margins_m)
     farthest_m = np.hypot(verdict.xy[0] - corners[:, :1], verdict.xy[1] - corners[:, 1:]).max(axis=0)
@@ -79,10 +79,11 @@ def _apply_survey(verdict: Verdict, survey: Survey) -> None:
     verdict.doubt(nodes[resolved & (surveyed_m > SECOND_PLACE * gaussian_m)], ELSEWHERE)
 
 
-def _apply_symmetry(verdict: Verdict, part: symmetry.Symmetry, gaussian_m: Floats) -> None:
+def _apply_symmetry(verdict: Verdict, part: symmetry.Symmetry, gaussian_m: Floats, drawn: bool) -> None:
     across_m = np.hypot(*(part.image(verdict.xy) - verdict.xy))
     verdict.radius_m[part.members] = np.maximum(verdict.radius_m, across_m + gaussian_m)[part.members]
     if part.normal is None:
         verdict.doubt(np.flatnonzero(part.members), RING)
     else:  # in a narrow corridor, a node and its image are the same answer
-        verdict.doubt(np.flatnonzero(part.members & (part.straight | (across_m > gaussian_m))), MIRROR)
+        distinct = (across_m > gaussian_m) | (part.straight and not drawn)
+        verdict.doubt(np.flatnonzero(part.members & distinct), MIRROR)
