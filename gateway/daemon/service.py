@@ -21,8 +21,9 @@ from gateway.daemon.receivers import Receivers
 from gateway.daemon.requests import RequestError, Requests
 from gateway.daemon.solving import Solving
 from gateway.daemon.state import StateFile
-from gateway.daemon.tracking import Tracking
+from gateway.daemon.tracking import Tracking, site_of
 from gateway.errors import InputError
+from gateway.files import check_site
 from gateway.lifetime import run_until_stopped
 from gateway.mqtt.broker import Broker
 from gateway.mqtt.session import Message
@@ -55,6 +56,7 @@ class Service:
     ) -> None:
         """`config` is read again on SIGHUP. Raises InputError."""
         self.settings, self._config = settings, config
+        self._check(settings)
         self._topics = topics = Topics(settings.site.id)
         self._problems = problems = Problems(time.monotonic)
         self._broker = broker = Broker(settings.mqtt, topics.status)
@@ -115,6 +117,7 @@ class Service:
             new = load(self._config)
             merged = self.settings.model_copy(update={table: getattr(new, table) for table in RELOADED})
             require_for_daemon(merged, self._config)
+            self._check(merged)
             if new.site.id != self.settings.site.id:
                 raise InputError(f"{self._config}: a new [site] id needs a restart")
         except InputError as error:
@@ -155,7 +158,12 @@ class Service:
 
     def healthy(self) -> bool:
         hearing = any(radio.status.connected for radio in self.receivers.radios)
-        return hearing and self._broker.status.connected and self._making_progress()
+        return (
+            hearing
+            and self._broker.status.connected
+            and self._making_progress()
+            and not self._solving.failing
+        )
 
     def presence(self) -> dict[str, Any] | None:
         return self._sensing.reports.latest if self._sensing else None
@@ -165,6 +173,12 @@ class Service:
 
     def solved(self) -> tuple[Links, Solution] | None:
         return self._tracking.solved
+
+    def _check(self, settings: Settings) -> None:
+        try:
+            check_site(site_of(settings))
+        except InputError as error:
+            raise InputError(f"{self._config}: {error}") from None
 
     def _make_sensing(self) -> "Sensing":
         from gateway.daemon.sensing import Sensing

@@ -29,6 +29,7 @@ class Solving:
     ) -> None:
         self._tracking, self._interval_s, self._problems = tracking, interval_s, problems
         self._take_readings, self._sensing = take_readings, sensing
+        self.failing = False
         self._wanted = asyncio.Event()
         self._lock = asyncio.Lock()
         self._began_s: float | None = None
@@ -85,4 +86,5 @@ class Solving:
                 self._problems.set("overrun", None)
             self._began_s = None
             footprint.release()
+        self.failing = problem is not None
         return problem

@@ -1,4 +1,4 @@
-"""The state file: what a restart should remember. docs/operations.md gives the format."""
+"""The state file: what a restart should remember. docs/daemon.md gives the format."""
 
 import json
 import math
@@ -10,7 +10,8 @@ from pydantic import Field, ValidationError
 from firmware_protocol import MAX_COUNTER, MAX_NODE_ID
 from gateway.errors import InputError
 from gateway.positions import Calibration, Model
-from gateway.settings.table import Id, Point, Table
+from gateway.reports.fix import Fix
+from gateway.settings.table import Id, Table
 from gateway.storage import write_atomically
 
 VERSION = 1
@@ -24,9 +25,8 @@ OVERHEAD_BLOCKS = 3  # the inode, the folder and the journal
 class SavedNode(Table):
     timeout_s: float | None = Field(None, gt=0)
     idle_s: float = Field(0, ge=0)
-    zone: Id | None = None
     gain_db: float | None = None
-    position: Point | None = None
+    last: Fix | None = None
 
 
 class State(Table):
@@ -42,7 +42,10 @@ class State(Table):
         if self.model is None:
             return None
         gains_db = {name: node.gain_db for name, node in self.nodes.items() if node.gain_db is not None}
-        positions = {name: node.position for name, node in self.nodes.items() if node.position is not None}
+        fixes = {name: node.last for name, node in self.nodes.items() if node.last}
+        positions = {
+            name: (fix.x, fix.y) for name, fix in fixes.items() if fix.x is not None and fix.y is not None
+        }
         return Calibration(self.model, gains_db, positions)
 
 

@@ -4,6 +4,7 @@ The service calls `tick` and `prepare` on the event loop, runs the prepared job 
 outcome to `finish`. Tests and benchmarks call the same steps on a simulated clock.
 """
 
+import contextlib
 import hashlib
 from collections.abc import Callable
 from typing import NamedTuple
@@ -11,7 +12,7 @@ from typing import NamedTuple
 from firmware_protocol import ReplayGuard
 from gateway.daemon.problems import Problems
 from gateway.daemon.state import SavedNode, State
-from gateway.limits import MAX_LINKS, MAX_NODES
+from gateway.limits import MAX_LINKS, MAX_MESSAGE_BYTES, MAX_NODES
 from gateway.mqtt.broker import Broker
 from gateway.mqtt.session import Message
 from gateway.mqtt.topics import Topics
@@ -22,12 +23,18 @@ from gateway.readings.batch import Batch
 from gateway.readings.ingest import Ingest
 from gateway.readings.roster import Node, Roster
 from gateway.reports.discovery import Discovery
+from gateway.reports.fix import Fix
 from gateway.reports.nodes import NodeReports
 from gateway.settings import Settings
 from gateway.settings.table import is_id
 from gateway.window import Snapshot, Window
 
 SHORTEST_WARNING_S = 3.0
+
+
+def site_of(settings: Settings) -> Site:
+    heights = {node.id: node.height for node in settings.nodes if node.height is not None}
+    return Site(settings.anchors, heights, settings.site.outline)
 
 
 class Job(NamedTuple):
@@ -71,19 +78,20 @@ class Tracking:
         self._noticed_s: dict[str, float] = {}  # since when each of the solver's warnings has stood
         self._epoch = 0  # rises when a running solve's outcome must not be used
         self._solved_at = (-1, -1)  # the epoch and the window's revision
+        self.configure(settings)
         for node_id, saved in state.nodes.items():
             node = self.roster.add(node_id, clock())
             node.pace_timeout_s, node.idle_before_s = saved.timeout_s, saved.idle_s
-            self.reports.restore(node, saved.zone)
-        self.configure(settings)
-        broker.subscribe(Topics(settings.site.id).every("nodes", "availability"), self._adopt)
+            if saved.last:
+                self.reports.restore(node, saved.last)
+        for leaf in ("availability", "position"):
+            broker.subscribe(Topics(settings.site.id).every("nodes", leaf), self._adopt)
 
     def configure(self, settings: Settings) -> None:
         self._configured = {node.id for node in settings.nodes}
         for node_id in self._configured:
             self.roster.add(node_id, self._clock())
-        heights = {node.id: node.height for node in settings.nodes if node.height is not None}
-        self._site, solver = Site(settings.anchors, heights, settings.site.outline), settings.solver
+        self._site, solver = site_of(settings), settings.solver
         self._options = Options(solver.method, solver.optimizer, solver.rssi_at_1m, solver.exponent)
         self._discovery.configure(settings)
         self.reports.configure(settings)
@@ -147,16 +155,12 @@ class Tracking:
             self._remembered = self._previous.calibration()
         known = self._remembered
         gains_db = known.gains_db if known else {}
-        positions = (
-            {name: (round(x, 2), round(y, 2)) for name, (x, y) in known.positions.items()} if known else {}
-        )
         nodes = {
             node.id: SavedNode.model_construct(
                 timeout_s=node.pace_timeout_s and round(node.pace_timeout_s),
                 idle_s=round(node.idle_s(now_s)),
-                zone=self.reports.zone_of(node),
                 gain_db=rounded(gains_db[node.id], 2) if node.id in gains_db else None,
-                position=positions.get(node.id),
+                last=self.reports.last_fix(node),
             )
             for node in self.roster
         }
@@ -192,7 +196,10 @@ class Tracking:
         self.reports.solved(links, solution, moved, now_s)
 
     def _adopt(self, message: Message) -> None:
-        """A node that only the broker remembers is watched like the rest, so that it cannot stay online."""
+        """The broker may know more than the state file: a later position, or a node left online."""
         node_id = Topics.id_in(message.topic)
-        if message.retained and is_id(node_id) and not self.roster.full:
-            self.roster.add(node_id, self._clock())
+        if message.retained and is_id(node_id) and (node_id in self.roster.by_id or not self.roster.full):
+            node = self.roster.add(node_id, self._clock())
+            if message.topic.endswith("/position") and len(message.payload) <= MAX_MESSAGE_BYTES:
+                with contextlib.suppress(ValueError):
+                    self.reports.restore(node, Fix.model_validate_json(message.payload))

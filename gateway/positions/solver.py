@@ -7,6 +7,7 @@ from time import perf_counter
 import numpy as np
 
 from gateway.errors import InputError
+from gateway.limits import FEWEST_ANCHORS
 from gateway.positions import audit, memory, paper, search
 from gateway.positions.memory import Memory
 from gateway.positions.network import build
@@ -15,7 +16,6 @@ from gateway.positions.trilateration import locate_trilateration
 from gateway.positions.types import Calibration, Links, Notice, Options, Site, Solution, Status
 from gateway.positions.verdict import judge
 
-LEAST_ANCHORS = 3
 # The share of its radius by which a node's estimate must change before its position does: when the noise is
 # all fading, which changes from solve to solve, and when it is all shadowing, which does not.
 HOLD = (0.7, 0.15)
@@ -39,7 +39,7 @@ def solve(
     Given the `previous` solution it starts from there, and `moved` names the nodes to place anew.
     """
     began = perf_counter()
-    if len(site.anchors) < LEAST_ANCHORS:
+    if len(site.anchors) < FEWEST_ANCHORS:
         raise InputError(
             f"at least three anchors are needed, not {len(site.anchors)}; give more nodes a position"
         )

@@ -64,7 +64,7 @@ class Baseline:
         self._slots: dict[int, int] = {}
         self.streams = np.zeros(0, dtype=_STREAM)
         self._gain_db = np.zeros(len(layout.names))  # drift since the levels were learned
-        self._typical_noise_db2 = 1.0
+        self.typical_noise_db2 = 1.0
         self._path_loss = (0.0, 0.0)  # level at 1 m, and per unit of log(length)
 
     def redraw(self, layout: Layout) -> None:
@@ -171,7 +171,7 @@ class Baseline:
         stream = np.flatnonzero(self.streams["weight"] > 0)
         if len(stream):
             noise_db2 = self.streams["noise_db2"][stream]
-            self._typical_noise_db2 = float(np.minimum(noise_db2, np.quantile(noise_db2, 0.9)).mean())
+            self.typical_noise_db2 = float(np.minimum(noise_db2, np.quantile(noise_db2, 0.9)).mean())
             level_dbm = self.streams["level_dbm"][stream].astype(float)
             log_length = np.log(self._layout.length_m[self.pair_of(stream)])
             spread = log_length - log_length.mean()
@@ -205,7 +205,7 @@ class Baseline:
         if len(stream) < COMMON_STEP_READINGS or np.bincount(ends.ravel()).max() > 2 / 3 * len(stream):
             return 0.0
         change_db = rssi_dbm - self.streams["level_dbm"][stream]
-        sigma_db = (self._typical_noise_db2 + ROUNDING_DB2) ** 0.5
+        sigma_db = (self.typical_noise_db2 + ROUNDING_DB2) ** 0.5
         shared = max((change_db > sigma_db).mean(), (change_db < -sigma_db).mean())
         return float(np.median(change_db)) if shared >= COMMON_STEP_SHARE else 0.0
 
@@ -216,7 +216,7 @@ class Baseline:
     def _noise_db2(self, stream: Indices) -> Floats:
         """The variance of a new reading about the baseline, the baseline's own error included."""
         weight = self.streams["weight"][stream].astype(float)
-        pooled = weight * self.streams["noise_db2"][stream] + NOISE_PRIOR_READINGS * self._typical_noise_db2
+        pooled = weight * self.streams["noise_db2"][stream] + NOISE_PRIOR_READINGS * self.typical_noise_db2
         noise_db2: Floats = pooled / (weight + NOISE_PRIOR_READINGS) * (1 + 1.5 / weight) + ROUNDING_DB2
         return noise_db2
 

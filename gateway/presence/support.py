@@ -21,6 +21,7 @@ COVERING_PAIRS = 2  # a spot is covered if a person there blocks this many pairs
 TRACKING_COVER = 0.35  # share of the floor that must be covered
 OCCUPANCY_COVER = 0.2
 SLOW_BLOCKED_SHARE = 0.007  # of the pairs; on slow links a walker who blocks fewer is lost among chance fades
+LOUDEST_NOISE_DB = 4.0  # of a typical link on the empty site; a body changes one by little more
 HYSTERESIS = 1.2  # the verdict does not flap at the limit
 
 
@@ -70,7 +71,13 @@ class Support:
 
 
 def judge(
-    layout: Layout, live: Flags, usable: Flags, crossings: Floats, interval_s: float, was: Capability
+    layout: Layout,
+    live: Flags,
+    usable: Flags,
+    crossings: Floats,
+    interval_s: float,
+    noise_db: float,
+    was: Capability,
 ) -> Support:
     """`usable` pairs are live and have a baseline; `crossings` counts them at each pixel."""
     if len(layout.names) < MIN_NODES:
@@ -82,6 +89,10 @@ def judge(
         return Support("none", "too few links between well-located nodes are being heard")
     if usable.sum() < max(MIN_PAIRS, live.sum() / 2 if was == "none" else 0):
         return Support("none", "still learning what the empty site looks like")
+    if noise_db > LOUDEST_NOISE_DB * (1.0 if was == "none" else HYSTERESIS):
+        return Support(
+            "none", "the links vary too much to show a body; do the nodes change channel or power?"
+        )
     crossings = crossings[layout.floor]
     cover, slack = (crossings >= COVERING_PAIRS).mean(), 1.0 if was == "none" else HYSTERESIS
     slow = interval_s > TRACKING_INTERVAL_S * (HYSTERESIS if was == "tracking" else 1.0)

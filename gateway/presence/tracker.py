@@ -145,7 +145,15 @@ class Tracker:
         self._zones.cover(usable)
         self._imager.loss_db[np.repeat(~usable, 2)] = 0
         was = self._support.capability
-        self._support = judge(layout, live, usable, self._zones.crossings, self._interval_s, was)
+        self._support = judge(
+            layout,
+            live,
+            usable,
+            self._zones.crossings,
+            self._interval_s,
+            baseline.typical_noise_db2**0.5,
+            was,
+        )
 
     def _step(self) -> None:
         if not self._waiting:

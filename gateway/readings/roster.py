@@ -15,6 +15,7 @@ TIMEOUT_INTERVALS = 5  # of the interval that a beacon states
 TIMEOUT_GAPS = 3  # of the longest recent silence, which covers lossy links and irregular senders
 SAME_BEACON_S = 0.3  # sightings closer than this tell nothing of the pace
 LONGEST_GAP_S = 6 * 3600.0
+RHYTHM_LASTS, RHYTHM_DECAY = 4, 0.9
 GAPS_KEPT, GAPS_TRUSTED = 32, 4
 FORGET_AFTER_S = 30 * 86_400.0
 ROOM_MADE = 20  # places freed at a time
@@ -34,6 +35,9 @@ class Node:
     interval_s: float | None = None  # as its beacons state
     battery_percent: int | None = None
     reports_all: bool = True  # whether a neighbour that it does not mention is one that it does not hear
+    rhythm_s: float = 0.0  # the silence between its bursts
+    rhythm_until_s: float = -math.inf
+    absence_s: float = 0.0  # how long it was last away
     gap_began_s: float = -math.inf
     gaps_s: deque[float] = field(default_factory=lambda: deque(maxlen=GAPS_KEPT))
 
@@ -49,23 +53,39 @@ class Node:
     def idle_s(self, now_s: float) -> float:
         return self.idle_before_s + now_s - self.last_seen_s
 
+    def expect_silences(self, silence_s: float, now_s: float) -> None:
+        """Allow for silences this long, until some have failed to come."""
+        self.rhythm_s, self.rhythm_until_s = silence_s, now_s + RHYTHM_LASTS * silence_s
+
     def saw(self, time_s: float) -> None:
         if self.heard and time_s <= self.last_seen_s:
             return
-        gap_s = time_s - self.gap_began_s
-        if gap_s > SAME_BEACON_S:
+        if not self.heard and self.pace_timeout_s:
+            self.expect_silences(self.pace_timeout_s / TIMEOUT_GAPS, time_s)  # as in the earlier run
+        if (gap_s := time_s - self.gap_began_s) > SAME_BEACON_S:
+            self._note_gap(gap_s, time_s)
             self.gap_began_s = time_s
-        # A node that states its interval was away during a long gap. Another may just have slowed down.
-        if SAME_BEACON_S < gap_s < LONGEST_GAP_S and (self.online or self.interval_s is None):
-            self.gaps_s.append(gap_s)
         if not self.online:
             self.online, self.since_s = True, time_s
         self.heard, self.last_seen_s, self.idle_before_s = True, time_s, 0.0
         if self.interval_s or len(self.gaps_s) >= GAPS_TRUSTED:
-            by_gaps_s = TIMEOUT_GAPS * max(self.gaps_s, default=0)
-            self.pace_timeout_s = max(
-                SHORTEST_TIMEOUT_S, TIMEOUT_INTERVALS * (self.interval_s or 0), by_gaps_s
-            )
+            longest_s = max(max(self.gaps_s, default=0), self.rhythm_s * (time_s < self.rhythm_until_s))
+            stated_s = TIMEOUT_INTERVALS * (self.interval_s or 0)
+            self.pace_timeout_s = max(SHORTEST_TIMEOUT_S, stated_s, TIMEOUT_GAPS * longest_s)
+
+    def _note_gap(self, gap_s: float, time_s: float) -> None:
+        """An absence is no pace, unless the node states none and is soon away for about as long again."""
+        if self.online:
+            self.gaps_s.append(gap_s)
+            if gap_s > SHORTEST_TIMEOUT_S / TIMEOUT_GAPS and gap_s > self.rhythm_s / TIMEOUT_GAPS:
+                still_s = self.rhythm_s * (time_s < self.rhythm_until_s)
+                self.expect_silences(max(gap_s, RHYTHM_DECAY * still_s), time_s)  # it outlasts a burst
+        elif self.interval_s is None and gap_s < LONGEST_GAP_S:
+            brief_visit = self.gap_began_s - self.since_s < gap_s / 2
+            if brief_visit and 0.5 < self.absence_s / gap_s < 2:
+                self.gaps_s.append(gap_s)
+                self.expect_silences(gap_s, time_s)
+            self.absence_s = gap_s
 
 
 class Roster:

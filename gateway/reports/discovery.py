@@ -14,9 +14,9 @@ Component = dict[str, Any]
 _DIAGNOSTIC: Component = {"entity_category": "diagnostic"}
 _NOISY: Component = _DIAGNOSTIC | {"enabled_by_default": False}
 _METRES: Component = _NOISY | {"unit_of_measurement": "m"}
-_TRACKER_ATTRIBUTES = (
-    "{{ ({'latitude': value_json.latitude, 'longitude': value_json.longitude, "
-    "'gps_accuracy': value_json.radius95} if value_json.latitude is not none else {}) | tojson }}"
+_TRACKER_ATTRIBUTES = (  # nulls reset the tracker; missing keys would leave it where it was
+    "{{ {'latitude': value_json.latitude, 'longitude': value_json.longitude, "
+    "'gps_accuracy': value_json.radius95 or 0} | tojson }}"
 )
 
 
@@ -48,13 +48,14 @@ class Discovery:
         self._enabled, self._id = settings.home_assistant.enabled, f"lorafix_{_slug(settings.site.id)}"
         self._root = f"{settings.home_assistant.prefix}/device/{self._id}"
         self._zones: set[str] = set()
-        self._settings = settings
+        self._settings, self._had_trackers = settings, False
         broker.subscribe(f"{self._root}/+/config", self._found)
         if self._enabled:
             broker.subscribe(f"{settings.home_assistant.prefix}/status", self._birth)
 
     def configure(self, settings: Settings) -> None:
         self._settings, topics = settings, self._topics
+        self._had_trackers |= settings.site.latitude is not None
         components = {
             "nodes": _sensor("Nodes online", topics.health, "value_json.nodes.online", _DIAGNOSTIC),
             "warnings": _sensor("Warnings", topics.health, "value_json.warnings | length", _DIAGNOSTIC),
@@ -93,6 +94,8 @@ class Discovery:
                 "json_attributes_topic": topic,
                 "json_attributes_template": _TRACKER_ATTRIBUTES,
             }
+        elif self._had_trackers:
+            components["tracker"] = {"platform": "device_tracker"}  # which removes it
         self._announce(f"node_{_slug(node_id)}", name, components, self._topics.availability(node_id))
 
     def remove_node(self, node_id: str) -> None:
@@ -115,7 +118,8 @@ class Discovery:
             "availability": [{"topic": topic} for topic in (self._topics.status, *availability)],
             "availability_mode": "all",
             "components": {
-                key: part | {"unique_id": f"{identifier}_{key}"} for key, part in components.items()
+                key: part | {"unique_id": f"{identifier}_{key}"} if len(part) > 1 else part
+                for key, part in components.items()
             },
         }
         self._broker.retain(f"{self._root}/{thing}/config", payload)

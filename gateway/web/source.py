@@ -17,7 +17,7 @@ class Source(Protocol):
         """The `health` payload."""
 
     def healthy(self) -> bool:
-        """Whether the loops make progress and the broker and at least one radio are connected."""
+        """Whether solves succeed, the loops make progress, and the broker and a radio are connected."""
 
     def presence(self) -> dict[str, Any] | None:
         """The `presence` payload, or None when presence is off."""

@@ -3,11 +3,14 @@
 Each reading is scored against its link's history under four accounts of one of its ends: still, moved a
 little, moved far, and shadowed by a body. A node has moved at the time from which its readings, taken
 together, favour a move over both other accounts (Page's cumulative sum test).
+
+That needs large shifts. A shorter move shows a little later, in links that hold steady at new levels.
 """
 
 import numpy as np
 
 from gateway.arrays import Floats, Indices
+from gateway.window.history import RECENT, History
 
 # Each account is a mixture of (share, mean shift in dB, spread of the shift in dB).
 STILL = ((0.975, 0.0, 0.0), (0.02, -6.0, 5.0), (0.005, 0.0, 10.0))  # deep fades outnumber peaks
@@ -18,6 +21,13 @@ OVER_STILL, OVER_BODY = 12.0, 2.0  # natural logs of the odds that a move needs
 OVER_BODY_EACH = 0.4  # more for each reading, as one body's effects on them are far from independent
 LINGER_S = 8.0  # the odds of somebody staying right by a node fall by e in this time
 SCORES_KEPT = 160  # per node: a few rounds of a well-connected one
+
+SETTLED_FROM = 6  # readings in a link's baseline
+SHIFTED_SIGMAS = 2.5
+SHIFTED_SHARE, SHIFTED_LINKS = 0.4, 3  # of a node's links, the least that must have shifted
+MEAN_SQUARED_SIGMAS = 7.0  # over all its links, with none counting for more than 5 sigmas
+STRONGER_SHARE = 0.2  # of the shifted links: a body mostly weakens them
+UNSTEADY = 1.8  # recent variance over the usual: a body does not keep still
 
 
 def _log_density(
@@ -73,3 +83,32 @@ def _evidence(rows: Floats) -> Floats:
     body += np.maximum(OVER_BODY + OVER_BODY_EACH * readings - lasted_s / LINGER_S, -OVER_STILL)
     evidence: Floats = np.maximum(near, far) - np.maximum(OVER_STILL, body)
     return evidence
+
+
+def settled_elsewhere(past: History, nodes: int) -> dict[int, float]:
+    """The plainest node, if any, whose links hold steady at new levels, and since when."""
+    ripe = past.weight >= SETTLED_FROM
+    sigmas = ((past.recent_dbm - past.mean_dbm) / np.sqrt(past.noise_db2 * (1 / RECENT + 1 / past.weight)))[
+        ripe
+    ]
+    tx, rx, changed = past.last.tx[ripe], past.last.rx[ripe], abs(sigmas) > SHIFTED_SIGMAS
+    links, shifted, stronger, squares, unsteadiness = (
+        np.bincount(tx, values, nodes) + np.bincount(rx, values, nodes)
+        for values in (
+            np.ones(len(tx)),
+            changed,
+            sigmas > SHIFTED_SIGMAS,
+            np.minimum(sigmas**2, 25),
+            (past.recent_db2 / past.noise_db2)[ripe],
+        )
+    )
+    moved = (
+        (shifted >= np.maximum(SHIFTED_SHARE * links, SHIFTED_LINKS))
+        & (squares >= MEAN_SQUARED_SIGMAS * links)
+        & (stronger >= STRONGER_SHARE * shifted)
+        & (unsteadiness < UNSTEADY * links)
+    )
+    if not moved.any():
+        return {}
+    node = int((squares * moved).argmax())
+    return {node: float(np.median(past.recent_from_s[ripe][changed & ((tx == node) | (rx == node))]))}

@@ -233,9 +233,7 @@ def test_a_torn_state_file_is_named_kept_and_replaced(broker, port, chatter, sta
     daemon.until(lambda: placed(listener, THINGS))
     assert daemon.stop() == 0
     assert daemon.logged("is damaged and is kept as site-test.damaged") == 1
-    assert json.loads(state_file().read_text())["nodes"]["5"]["position"] == pytest.approx(
-        THINGS["5"], abs=1.5
-    )
+    assert json.loads(state_file().read_text())["nodes"]["5"]["last"]["x"] == pytest.approx(5, abs=1.5)
 
 
 @pytest.mark.parametrize("fault", ["full", "read-only"])

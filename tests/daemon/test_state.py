@@ -8,7 +8,8 @@ from gateway.errors import InputError
 FORMAT_1 = (
     '{"version":1,"key_id":"0a1b2c3d","counters":{"7":4096},'
     '"model":{"rssi_at_1m":-38.0,"exponent":2.9,"sigma":4.1},'
-    '"nodes":{"7":{"timeout_s":150.0,"idle_s":3.0,"zone":"hall","gain_db":-1.5,"position":[3.0,4.0]}}}'
+    '"nodes":{"7":{"timeout_s":150.0,"idle_s":3.0,"gain_db":-1.5,"last":{"x":3.0,"y":4.0,"radius95":1.5,'
+    '"status":"located","zone":"hall","zone_probability":0.9,"time":"2027-01-02T12:00:00.000Z"}}}}'
 )
 
 
@@ -43,7 +44,7 @@ def test_a_newer_format_is_refused_and_left_alone(tmp_path):
 def test_even_constant_news_writes_under_a_megabyte_a_day(tmp_path, nodes):
     file, node = (
         StateFile(tmp_path / "site.json"),
-        SavedNode(timeout_s=150, gain_db=1.25, position=(12.34, 5.67)),
+        SavedNode(timeout_s=150, gain_db=1.25, last=State.model_validate_json(FORMAT_1).nodes["7"].last),
     )
     state, written = State(nodes=dict.fromkeys(map(str, range(nodes)), node)), 0
     for now_s in range(0, 2 * 86_400, 10):

@@ -112,6 +112,50 @@ def test_slow_and_irregular_senders_are_not_declared_away():
     assert all(rig.sent(f"nodes/{node}/availability") == ["online"] for node in EVERYONE)
 
 
+def test_a_sender_of_bursts_is_learned_but_one_long_absence_is_not():
+    rig = Rig()
+    for _ in range(7):
+        rig.talk(EVERYONE, 40, 1)
+        rig.wait(600, step_s=20)
+    assert rig.sent("nodes/5/availability") == ["online", "offline"] * 2 + ["online"]
+
+    rig = Rig()
+    for away_s in (4 * 3600, 100):
+        rig.talk(EVERYONE, 12)
+        rig.wait(away_s, step_s=100)
+    assert rig.sent("nodes/5/availability") == ["online", "offline"] * 2
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_move_of_a_few_metres_changes_zone_promptly(seed):
+    rig = Rig(seed=seed, zones=HALVES)
+    rig.talk(EVERYONE | {"9": (7.0, 10.0)}, 40, 1)
+    rig.talk(EVERYONE | {"9": (13.0, 10.0)}, 3, 1)
+    assert rig.sent("nodes/9/position")[-1]["zone"] == "east"
+    assert math.dist(rig.xy("9"), (13, 10)) < 1.5
+
+
+def test_when_the_radio_falls_silent_every_node_keeps_its_last_position():
+    places = {int(node): at for node, at in EVERYONE.items()}
+    rig = Rig(zones=HALVES)
+    rig.listen(Site(NodeConfig(0, KEY, AirProfile(), 30), places, {"gateway": (9, 9)}), 1800, 15)
+    before, silent_s = {node: rig.xy(node) for node in THINGS}, rig.now_s + 1
+    rig.wait(600)
+    assert all(math.dist(rig.xy(node), before[node]) < 0.5 for node in THINGS)
+    assert {event for event, *_ in rig.events(silent_s)} == {"node_lost"}
+
+
+def test_a_reload_reaches_nodes_that_are_away():
+    rig = Rig(ANCHORS | {"typo": (9.0, 9.0)}, zones=HALVES)
+    rig.talk(EVERYONE, 10)
+    rig.wait(200)
+    rig.tracking.configure(Rig(nodes=[*rig.settings.nodes[:4], {"id": 5, "name": "Trolley"}]).settings)
+    rig.wait(5)
+    assert rig.sent("nodes/typo/position")[-1] is None
+    row = rig.sent("nodes/5/position")[-1]
+    assert (row["name"], row["zone"], row["status"]) == ("Trolley", None, "located")
+
+
 def test_a_moved_anchor_is_named_once():
     anchors = ANCHORS | {"n": (10.0, 20.0), "s": (10.0, 0.0)}
     rig = Rig(anchors)
@@ -130,7 +174,7 @@ def test_a_restart_flickers_nobody_and_leaves_nobody_online_who_is_absent():
     rig.talk({node: at for node, at in EVERYONE.items() if node != "8"}, 6)
     assert rig.sent("nodes/5/availability") == ["online"]
     assert rig.sent("nodes/8/availability") == ["offline"]
-    assert rig.sent("nodes/8/position") == []
+    assert rig.sent("nodes/8/position") == first.sent("nodes/8/position")[-1:]
     assert {row["status"] for row in rig.sent("nodes/5/position")} == {"located"}
     assert rig.events() == []
 

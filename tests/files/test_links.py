@@ -79,7 +79,7 @@ def test_every_way_of_saving_reads_alike(read, text, block_rows, monkeypatch):
         (CLEAN + "1,2,\n", "line 4: rssi has no value"),
         (CLEAN + "1,2,NaN\n", "line 4: rssi has no value"),
         (CLEAN + "\n1,2,loud\n", "line 5: rssi 'loud' is not a number"),
-        (CLEAN + "1,2,60\n", "line 4: rssi '60' is outside -200 to 30 dBm; is its minus sign missing"),
+        (CLEAN + "1,2,60\n", "line 4: rssi '60' is outside -200 to 50 dBm; is its minus sign missing"),
         (CLEAN + "1,2,-60,inf\n", "line 4: snr 'inf' is outside"),
         (CLEAN + "1,2,-60,5,7,25\n", "line 4: 6 cells, but the header has 4"),
         (CLEAN + "1;2;-60\n", "line 4: '1;2;-60' has only 1 of"),

@@ -43,7 +43,11 @@ class Mosquitto:
         self.folder, self.port, self.process, self._listeners = folder, free_port(), None, []
 
     def start(self, *options):
-        lines = [f"listener {self.port} 127.0.0.1", "set_tcp_nodelay true", *(options or ["allow_anonymous true"])]
+        lines = [
+            f"listener {self.port} 127.0.0.1",
+            "set_tcp_nodelay true",
+            *(options or ["allow_anonymous true"]),
+        ]
         if os.geteuid() == 0:
             lines.append("user root")  # else it could not read the test's files
         config = self.folder / "mosquitto.conf"

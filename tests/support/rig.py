@@ -28,7 +28,7 @@ class Transcript(Broker):
             self._retained.get(topic)
             != (payload if isinstance(payload, str) else json.dumps(payload)).encode()
         ):
-            self.send(topic, payload)
+            self.send(topic, payload if isinstance(payload, str) else dict(payload))
         super().retain(topic, payload)
 
     def clear(self, topic):
