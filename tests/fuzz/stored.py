@@ -55,12 +55,13 @@ position = [0.5, 1e1]
 id = "hall"
 polygon = [[0, 0], [3, 0], [3, 2]]
 """
+FIX = {"x": 1, "y": 2, "radius95": 1.5, "status": "located", "zone": "hall", "time": "2027-01-02T12:00:00Z"}
 STATE = {
     "version": 1,
     "key_id": "ab",
     "counters": {"1": 5},
     "model": {"rssi_at_1m": -40.0, "exponent": 2.5, "sigma": 4.0},
-    "nodes": {"1": {"timeout_s": 150, "idle_s": 3, "zone": "hall", "gain_db": 1.5, "position": [1, 2]}},
+    "nodes": {"1": {"timeout_s": 150, "idle_s": 3, "gain_db": 1.5, "last": FIX}},
 }
 
 

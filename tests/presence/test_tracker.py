@@ -42,6 +42,12 @@ def test_it_learns_the_empty_site_by_itself():
     assert (last.capability, last.reason, last.present) == ("tracking", None, False)
 
 
+def test_links_that_vary_too_much_give_no_verdict_instead_of_nobody():
+    last = Room(ring(12, 8), fading_db=7).run(40, sitting)[-1][0]
+    assert (last.capability, last.present) == ("none", None)
+    assert "vary too much" in last.reason
+
+
 def test_it_learns_with_somebody_walking_about_from_the_start():
     results = Room(ring(12, 8)).run(80, stroll(8))
     assert np.median(errors_m(results[30:])) < 0.5
