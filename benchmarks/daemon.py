@@ -98,7 +98,7 @@ def settings(broker: Mosquitto, web_port: int, nodes: int, radio: str) -> str:
 
 
 @contextlib.contextmanager
-def running(nodes: int, prelude: str = "") -> Iterator[tuple]:
+def running(nodes: int, prelude: str = "", solve_every_s: float = 5) -> Iterator[tuple]:
     """Yields the daemon once it is online, a subscriber, its serial port, its web address and the wait."""
     with contextlib.ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory(dir="/var/tmp")))  # on a real disk
@@ -107,6 +107,7 @@ def running(nodes: int, prelude: str = "") -> Iterator[tuple]:
         radio = f'kind = "framed"\nport = "{port.path}"'
         began_s = time.perf_counter()
         text, environment = settings(broker, web_port, nodes, radio), {"STATE_DIRECTORY": str(folder)}
+        text += f"[solver]\ninterval_s = {solve_every_s}\n"
         daemon = Daemon(folder, text, prelude=prelude, environment=environment)
         stack.callback(daemon.kill)
         daemon.until(lambda: listener.latest.get(f"{ROOT}/status") == "online")
@@ -212,13 +213,14 @@ def ingest(nodes: int, beacons: int) -> None:
 @main.command()
 @nodes_option
 @click.option("--days", default=7.0, show_default=True)
-def week(nodes: int, days: float) -> None:
+@click.option("--solve-every", default=5.0, show_default=True, help="Seconds; more is quicker to run.")
+def week(nodes: int, days: float, solve_every: float) -> None:
     """Nodes beacon every 30 s on a simulated channel, and one is carried elsewhere every hour."""
     with contextlib.ExitStack() as stack:
         tape = stack.enter_context(tempfile.NamedTemporaryFile())
         record_site(tape, nodes, math.ceil(24 * days) + 1)
         prelude = SKIPPING_CLOCK + TAPED_RADIO.format(path=tape.name)
-        daemon, listener, _, web, _ = stack.enter_context(running(nodes, prelude=prelude))
+        daemon, listener, _, web, _ = stack.enter_context(running(nodes, prelude, solve_every))
 
         def health() -> dict:
             listener.messages.clear()

@@ -5,6 +5,7 @@ import os
 os.environ["OPENBLAS_NUM_THREADS"] = "1"
 
 import pytest
+import structlog
 
 from tests.support.broker import Mosquitto
 
@@ -16,6 +17,13 @@ def isolated_environment(tmp_path, monkeypatch):
         if name.startswith("LORAFIX_") or name in ("NOTIFY_SOCKET", "WATCHDOG_USEC", "CREDENTIALS_DIRECTORY"):
             monkeypatch.delenv(name)
     monkeypatch.setenv("STATE_DIRECTORY", str(tmp_path / "state"))
+
+
+@pytest.fixture(autouse=True)
+def default_logging():
+    """A command run in this process points the log at its own test's captured stream."""
+    yield
+    structlog.reset_defaults()
 
 
 @pytest.fixture

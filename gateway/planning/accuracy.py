@@ -30,6 +30,9 @@ MODEL_PRIOR_DB = (
     20.0,
     5.0,
 )  # standard deviations of the level at 1 m, and of the slope per e-fold of distance
+# The solver also gains from the outline's hard edges, which a Gaussian prior does not show. This is its usual
+# share of the Gaussian error, over the sites of benchmarks/planning.py.
+HARD_EDGES = 0.85
 BATCH_ENTRIES = 200_000
 
 
@@ -111,7 +114,7 @@ def _axis_variance(diagonal: Floats) -> Floats:
 
 def _mean_error(variance_m2: Floats) -> Floats:
     """The mean of the Rayleigh distribution."""
-    return np.sqrt(math.pi / 2 * np.maximum(variance_m2, 0))
+    return HARD_EDGES * np.sqrt(math.pi / 2 * np.maximum(variance_m2, 0))
 
 
 def _range_scatter(design: Design) -> float:
