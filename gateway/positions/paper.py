@@ -141,6 +141,8 @@ def locate_paper(
     if len(free):
         off_centre_m2 = ((xy[fixed] - xy[fixed].mean(axis=0)) ** 2).sum(axis=1).round(6)
         fixed = fixed[np.lexsort((*xy[fixed].T, off_centre_m2))]
+        # The descent amplifies rounding, which depends on the order of the rows, so that is made canonical.
+        free = free[np.argsort(np.sort(edm_m2[free] * known[free], axis=1).sum(axis=1), kind="stable")]
         block = np.ix_(np.r_[fixed, free], np.r_[fixed, free])
         completed = complete(edm_m2[block], known[block], optimizer, model.sigma).edm_m2
         xy[free] = linear(xy[fixed], completed[len(fixed) :, : len(fixed)])
