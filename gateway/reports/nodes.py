@@ -45,7 +45,7 @@ class NodeReports:
         self.configure(settings)
 
     def configure(self, settings: Settings) -> None:
-        self._site, self._zones = settings.site, Zones(settings.zones)
+        self._site, self._zones = settings.site, Zones(settings.zones, settings.site.outline)
         self._names = {node.id: node.name for node in settings.nodes if node.name}
         self._anchors = settings.anchors
         self.republish()

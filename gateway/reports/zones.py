@@ -9,6 +9,7 @@ import numpy as np
 from gateway.arrays import Floats, Indices
 from gateway.geometry import area, inside
 from gateway.settings.site import ZoneSettings
+from gateway.settings.table import Point
 
 SAMPLES = 128
 RULED_OUT_RADII = 1.6  # a zone that is wholly beyond this many radius95 is certainly wrong
@@ -42,7 +43,8 @@ class Whereabouts:
 class Zones:
     """Where zones overlap, the smallest has the place."""
 
-    def __init__(self, zones: Sequence[ZoneSettings]) -> None:
+    def __init__(self, zones: Sequence[ZoneSettings], outline: Sequence[Point] | None = None) -> None:
+        self._outline = None if outline is None or not zones else np.array(outline, dtype=float)
         self.names = {zone.id: zone.name or zone.id for zone in zones}
         self.polygons = {zone.id: np.array(zone.polygon, dtype=float) for zone in zones}
         self._ids: list[str | None] = [
@@ -57,9 +59,13 @@ class Zones:
         """A row per position, for `decide`: each zone's probability, or -1 where it is ruled out."""
         labels, size = self._labels(xy, radius95), len(self._ids)
         cells = labels + size * np.arange(len(xy))[:, None]
-        likely = np.bincount(cells[:, :SAMPLES].ravel(), minlength=size * len(xy))
+        weights = np.ones((len(xy), SAMPLES))
+        if self._outline is not None:  # a node is on the site, unless all of its circle says otherwise
+            weights = inside(self._outline, xy[:, None] + radius95[:, None, None] * _LIKELY) + 1e-9
+        weights /= weights.sum(axis=1, keepdims=True)
+        likely = np.bincount(cells[:, :SAMPLES].ravel(), weights.ravel(), size * len(xy))
         possible = np.bincount(cells.ravel(), minlength=size * len(xy)) > 0
-        return np.where(possible, likely / SAMPLES, -1.0).reshape(len(xy), size)
+        return np.where(possible, likely, -1.0).reshape(len(xy), size)
 
     def decide(self, now: Whereabouts, shares: Floats, moving: bool, now_s: float) -> None:
         """Update `now`. A node that is `moving` goes to a clearly likelier zone at once."""

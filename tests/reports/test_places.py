@@ -23,6 +23,13 @@ def test_a_zones_probability_is_the_gaussians_share(depth_m):
     assert (where.zone, where.probability) == ("hall", pytest.approx(NormalDist().cdf(depth_m), abs=0.025))
 
 
+def test_what_lies_beyond_the_outline_does_not_count_against_a_zone():
+    room, where = zone("room", 0, 0, 6, 6), Whereabouts()
+    zones = Zones([room], room.polygon)
+    zones.decide(where, zones.shares(np.array([[0.5, 0.5]]), np.array([8.0]))[0], False, 0)
+    assert (where.zone, where.probability) == ("room", 1)
+
+
 def test_the_smallest_of_overlapping_zones_has_the_place():
     zones = Zones([zone("desk", 1, 1, 2, 2), zone("office", 0, 0, 5, 5)])
     assert [zones.at(*xy) for xy in ((1.5, 1.5), (3, 3), (9, 9))] == ["desk", "office", None]
