@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
 from gateway.arrays import Floats, Indices
 from gateway.geometry import area, inside
@@ -59,7 +60,7 @@ class Zones:
         """A row per position, for `decide`: each zone's probability, or -1 where it is ruled out."""
         labels, size = self._labels(xy, radius95), len(self._ids)
         cells = labels + size * np.arange(len(xy))[:, None]
-        weights = np.ones((len(xy), SAMPLES))
+        weights: NDArray[np.floating] = np.ones((len(xy), SAMPLES))
         if self._outline is not None:  # a node is on the site, unless all of its circle says otherwise
             weights = inside(self._outline, xy[:, None] + radius95[:, None, None] * _LIKELY) + 1e-9
         weights /= weights.sum(axis=1, keepdims=True)
