@@ -67,3 +67,11 @@ def test_a_move_is_found_in_a_file_that_is_too_long_to_look_at_whole(monkeypatch
         [(range(0, 3000, 5), PLACES, 0), (range(3000, 4000, 5), PLACES | {"t2": (3, 17)}, 0)]
     )
     assert last_stays(readings, ANCHORS)[1] == {"t2": pytest.approx(3000, abs=60)}
+
+
+def test_an_early_move_is_found_in_such_a_file_too(monkeypatch):
+    from lorafix.track import stays
+
+    monkeypatch.setattr(stays, "SAMPLE", 6000)
+    spells = [(range(0, 1000, 2), PLACES, 0), (range(1000, 4000, 2), PLACES | {"t2": (3, 17)}, 0)]
+    assert last_stays(recording(spells), ANCHORS)[1] == {"t2": pytest.approx(1000, abs=60)}

@@ -20,9 +20,8 @@ from lorafix.outputs.history.geojson import track_features, zone_features
 from lorafix.outputs.history.schema import history_path
 from lorafix.outputs.history.typed_times import Typed, parse_time
 from lorafix.outputs.history.visits import TOTAL_COLUMNS, VISIT_COLUMNS, Whereabouts, time_per_zone, visits
-from lorafix.site.ids import normal_id
+from lorafix.site.ids import loose_id, normal_id
 from lorafix.site.model import Site
-from lorafix.site.spellings import loose_id
 from lorafix.system.storage import state_directory
 
 DEFAULT_SPAN_S = 86_400

@@ -12,7 +12,7 @@ from lorafix.config.radios import Air, AnyRadio, Beacon, LorawanRadio, MqttRadio
 from lorafix.config.services import HomeAssistant, Log, Mqtt, Network, PresenceSettings, Solver, Web
 from lorafix.config.site import FloorSettings, NodeSettings, SiteSettings, ZoneSettings
 from lorafix.limits import MAX_FLOORS, MAX_NODES, MAX_RADIOS, MAX_ZONES
-from lorafix.site.spellings import as_eui
+from lorafix.site.ids import as_eui
 
 if TYPE_CHECKING:
     from lorafix.site.model import Site

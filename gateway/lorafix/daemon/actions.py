@@ -8,8 +8,7 @@ from firmware_protocol import ReplayGuard
 from lorafix.daemon.solving import Solving
 from lorafix.errors import InputError
 from lorafix.outputs.history.output import History
-from lorafix.site.ids import normal_id
-from lorafix.site.spellings import loose_id
+from lorafix.site.ids import loose_id, normal_id
 from lorafix.track.events import NodeForgotten
 from lorafix.track.pipeline import Pipeline
 

@@ -11,7 +11,7 @@ from lorafix.errors import MOST_NAMED, listed
 from lorafix.limits import FEWEST_ANCHORS
 from lorafix.readings.diagnosis import input_problems
 from lorafix.readings.roster import RosterEntry
-from lorafix.site.spellings import loose_id
+from lorafix.site.ids import loose_id
 from lorafix.sources.base import RadioStatus
 from lorafix.system.problems import Problem
 from lorafix.track.pipeline import Pipeline

@@ -11,6 +11,7 @@ from lorafix.errors import InputError
 from lorafix.files.text import quoted
 
 Progress = Callable[[float], None]  # called with the share done, 0 to 1
+Warn = Callable[[str], None]
 
 # The spellings of each column's unit, which a header or a row of units may give.
 UNITS = {
@@ -22,6 +23,10 @@ UNITS = {
 }
 ALIASES = {"txpower": "tx_power", "lat": "latitude", **dict.fromkeys(("lon", "lng", "long"), "longitude")}
 SECOND_NAMES = {"height": "z", "timestamp": "time"}  # read only where the first name is absent
+
+
+def ignore(news: object) -> None:
+    """The Progress or Warn of a caller that wants none."""
 
 
 class ColumnSpec(NamedTuple):

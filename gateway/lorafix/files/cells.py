@@ -20,6 +20,7 @@ NO_VALUE = frozenset({"", "-", "na", "n/a", "#n/a", "nan", "null", "none"})
 _TYPOGRAPHY = str.maketrans("\u2212\u2013\u00a0\u202f\u2019＋－．，", "--  '+-.,")
 _GROUPED = re.compile(r"([+-]?[1-9]\d{0,2}([,. '])\d{3}(?:\2\d{3})*)(?:(?!\2)[.,](\d+))?")
 _EITHER_WAY = re.compile(r"[+-]?[1-9]\d{0,2}([.,])\d{3}")  # 1,234 and 1.234
+_CLOCK_THEN_TEXT = re.compile(r"\d\d:\d\d:\d\d\S* +\S")
 _DECIMAL_MARK = re.compile(r"([.,])\d+$")
 
 
@@ -41,20 +42,20 @@ class DecimalMarks:
 
     def __init__(self) -> None:
         self._certain: set[str] = set()
-        self._doubts: dict[str, InputError] = {}
+        self._ambiguous: dict[str, InputError] = {}
         self._semicolons = False
 
     def add(self, block: Block, name: str) -> None:
         self._semicolons = block.delimiter == ";"
-        cells = block.columns[name]
+        cells = block.columns.get(name, ())
         if not {".", ","}.intersection("".join(cells).translate(_TYPOGRAPHY)) - self._certain:
             return
         for cell in dict.fromkeys(cells):
             text = cell.strip().translate(_TYPOGRAPHY)
             if not (match := _EITHER_WAY.fullmatch(text)):
                 self._certain.update(_DECIMAL_MARK.findall(text))
-            elif match[1] not in self._doubts:
-                self._doubts[match[1]] = block.cell_error(
+            elif match[1] not in self._ambiguous:
+                self._ambiguous[match[1]] = block.cell_error(
                     name,
                     cell,
                     f"could be {text.replace(match[1], '')} or a decimal; write it with no thousands "
@@ -62,10 +63,10 @@ class DecimalMarks:
                 )
 
     def check(self) -> None:
-        marks = self._certain or {"," if self._semicolons and "," in self._doubts else "."}
-        for mark, doubt in self._doubts.items():
+        marks = self._certain or {"," if self._semicolons and "," in self._ambiguous else "."}
+        for mark, error in self._ambiguous.items():
             if mark not in marks:
-                raise doubt
+                raise error
 
 
 def check_unit(block: Block, name: str) -> None:
@@ -131,6 +132,9 @@ class Labels:
             raise block.cell_error(self._name, cell, f"is over {MAX_ID_CHARS} characters long; shorten it")
         if not is_visible(label):
             raise block.cell_error(self._name, cell, "holds an invisible character; remove it")
+        if self._needed and _CLOCK_THEN_TEXT.search(label):
+            problem = f"the id {quoted(label)} holds a time stamp; give times a column of their own"
+            raise block.error(block.columns[self._name].index(cell), problem)
         if len(self._codes) == self._most:
             problem = f"is one more than the limit of {self._most:,} different values; split the file"
             raise block.cell_error(self._name, cell, problem)

@@ -10,34 +10,26 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lorafix.errors import InputError
-from lorafix.files.blocks import UNITS, Block, ColumnSpec, Progress, find_columns
-from lorafix.files.table import read_blocks
+from lorafix.files.blocks import UNITS, Block, ColumnSpec, find_columns
 
 _MISSING = ("None", "nan", "<NA>", "NaT")  # as Python, NumPy and pandas print it
 
 
-class Columns(Protocol):
+class ColumnsInMemory(Protocol):
     """A dict of lists or arrays, a pandas or Polars frame, or a NumPy record array."""
 
     def __getitem__(self, name: str, /) -> Any: ...
 
 
-Source = str | os.PathLike[str] | Columns | Iterable[Any]
+Source = str | os.PathLike[str] | ColumnsInMemory | Iterable[Any]
 
 
 def path_of(source: object) -> Path | None:
     return Path(source) if isinstance(source, str | os.PathLike) else None
 
 
-def blocks_of(
-    source: Source, name: str, spec: ColumnSpec, progress: Progress | None = None
-) -> Iterator[Block]:
-    """`name` stands for columns in memory in messages."""
-    path = path_of(source)
-    return read_blocks([path], spec, progress) if path else iter([_block(source, name, spec)])
-
-
-def _block(source: Any, name: str, spec: ColumnSpec) -> Block:
+def block_of(source: Any, name: str, spec: ColumnSpec) -> Block:
+    """Of a table in memory. `name` stands for it in messages."""
     if isinstance(source, Sequence | Iterator):
         source = _columns_of(source, name)
     elif hasattr(source, "reset_index"):
@@ -112,8 +104,6 @@ def _texts(array: NDArray[Any]) -> list[str]:
         return "" if str(value) in _MISSING else str(value).removesuffix(".0")
 
     cells = array.tolist()
-    return (
-        cells
-        if set(map(type, cells)) == {str}
-        else list(map(str if array.dtype.kind in "iu" else text, cells))
-    )
+    if set(map(type, cells)) == {str}:
+        return list(cells)
+    return list(map(str if array.dtype.kind in "iu" else text, cells))

@@ -1,37 +1,31 @@
 """Finding the RSSI values in a table that no radio measured."""
 
-from collections.abc import Callable
 from pathlib import Path
 
 from lorafix.arrays import Flags
 from lorafix.errors import InputError
+from lorafix.files.blocks import Warn
 from lorafix.files.text import quoted
+from lorafix.readings import levels
 from lorafix.readings.columns import Readings
-from lorafix.readings.levels import (
-    NO_MINUS_SIGN,
-    constant_level,
-    faulty_receivers,
-    lacks_minus_sign,
-    stand_ins,
-)
 from lorafix.readings.reading import is_measurement
 
 
-def measured(readings: Readings, name: Path | str, warn: Callable[[str], None]) -> Readings:
+def measured(readings: Readings, name: Path | str, warn: Warn) -> Readings:
     """The readings without the rows that hold no measurement. Raises InputError if the rest say nothing."""
     total = len(readings)
     readings = _without(readings, ~is_measurement(readings.rssi_dbm), warn, total)
     if not readings:
         raise InputError(f"{name}: every RSSI is 0 or -200, which stand for no measurement")
-    if lacks_minus_sign(readings.rssi_dbm):
-        raise InputError(f"{name}: {NO_MINUS_SIGN}")
-    readings = _without(readings, stand_ins(readings), warn, total)
-    if problem := constant_level(readings):
+    if levels.lacks_minus_sign(readings.rssi_dbm):
+        raise InputError(f"{name}: {levels.NO_MINUS_SIGN}")
+    readings = _without(readings, levels.stand_ins(readings), warn, total)
+    if problem := levels.constant_level(readings):
         raise InputError(f"{name}: {problem}")
     return _without_faulty_receivers(readings, name, warn)
 
 
-def _without(readings: Readings, rows: Flags, warn: Callable[[str], None], total: int) -> Readings:
+def _without(readings: Readings, rows: Flags, warn: Warn, total: int) -> Readings:
     if not rows.any():
         return readings
     values = " or ".join(f"{value:zg}" for value in sorted(set(readings.rssi_dbm[rows].tolist())))
@@ -41,9 +35,9 @@ def _without(readings: Readings, rows: Flags, warn: Callable[[str], None], total
     return readings.rows(~rows)
 
 
-def _without_faulty_receivers(readings: Readings, name: Path | str, warn: Callable[[str], None]) -> Readings:
+def _without_faulty_receivers(readings: Readings, name: Path | str, warn: Warn) -> Readings:
     """One receiver's firmware may have a fault that the others' has not."""
-    unsigned, flat = faulty_receivers(readings)
+    unsigned, flat = levels.faulty_receivers(readings)
     if unsigned:
         raise InputError(
             f"{name}: every RSSI from receiver {quoted(readings.nodes[unsigned[0]])} is above 0 dBm, so the "

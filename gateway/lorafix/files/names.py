@@ -8,8 +8,8 @@ from pathlib import Path
 from lorafix.errors import MOST_NAMED, InputError
 from lorafix.files.text import quoted
 from lorafix.limits import FEWEST_ANCHORS
+from lorafix.site.ids import as_eui, loose_id
 from lorafix.site.model import Site
-from lorafix.site.spellings import as_eui, loose_id
 
 
 def as_heard(node: str, heard: Container[str]) -> str:

@@ -2,7 +2,6 @@
 
 import unicodedata
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
@@ -11,10 +10,11 @@ from lorafix.arrays import Floats
 from lorafix.errors import InputError
 from lorafix.files.blocks import Block, ColumnSpec
 from lorafix.files.cells import DecimalMarks, Labels, numbers
-from lorafix.files.frames import Source, blocks_of
+from lorafix.files.frames import Source, block_of, path_of
 from lorafix.files.names import as_heard
+from lorafix.files.table import read_blocks
 from lorafix.files.text import quoted
-from lorafix.files.times import Times
+from lorafix.files.times import TimeColumn
 from lorafix.limits import (
     MAX_COORDINATE_M,
     MAX_FLOORS,
@@ -40,37 +40,34 @@ SITE_SPAN_DEGREES = 0.5
 EARLIEST_UNIX_S = 1e8  # 1973; fewer seconds are counted from the start of a recording
 
 
-@dataclass(frozen=True)
-class PlaceTable:
+class PlaceTable(Block):
     """A whole table, which is small enough to hold as text."""
-
-    table: Block
 
     @classmethod
     def read(cls, source: Source, name: str, spec: ColumnSpec, most: int) -> "PlaceTable":
         if "node" in spec.forms[0]:
             source = _rows_by_node(source)
-        blocks, rows = [], 0
-        for block in blocks_of(source, name, spec):
+        blocks, rows, path = [], 0, path_of(source)
+        for block in read_blocks([path], spec) if path else [block_of(source, name, spec)]:
             if (rows := rows + len(block.lines)) > most:
                 raise InputError(f"{block.source}: more than the limit of {most:,} rows; remove some")
             blocks.append(block)
         columns = {key: [cell for each in blocks for cell in each.columns[key]] for key in block.columns}
         lines = [line for each in blocks for line in each.lines]
-        return cls(Block(block.source, lines, columns, block.values, block.units, block.delimiter))
+        return cls(block.source, lines, columns, block.values, block.units, block.delimiter)
 
     @property
     def axes(self) -> tuple[str, str]:
-        return METRES if "x" in self.table else DEGREES
+        return METRES if "x" in self else DEGREES
 
     def coordinates(self, *, needed: bool) -> Floats:
         """(rows, 3): the two axes as the table has them, and z. NaN for a blank cell or an absent z."""
-        points, marks = np.full((len(self.table.lines), 3), np.nan), DecimalMarks()
+        points, marks = np.full((len(self.lines), 3), np.nan), DecimalMarks()
         for k, axis in enumerate((*self.axes, "z")):
-            if axis in self.table:
-                points[:, k] = numbers(self.table, axis, RANGES[axis], needed=needed)
-            if axis in self.table.columns and axis not in DEGREES:  # no angle has thousands
-                marks.add(self.table, axis)
+            if axis in self:
+                points[:, k] = numbers(self, axis, RANGES[axis], needed=needed)
+            if axis not in DEGREES:  # no angle has thousands
+                marks.add(self, axis)
         marks.check()
         return points
 
@@ -79,25 +76,25 @@ class PlaceTable:
         if self.axes == METRES:
             if origin and _are_degrees(points[:, :2], origin):
                 raise InputError(
-                    f"{self.table.source}: x and y seem to be degrees; name them latitude and longitude"
+                    f"{self.source}: x and y seem to be degrees; name them latitude and longitude"
                 )
             return points[:, :2]
         if origin is None:
             raise InputError(
-                f"{self.table.source}: it is in degrees, but the site is in metres; give x and y, or give "
+                f"{self.source}: it is in degrees, but the site is in metres; give x and y, or give "
                 "the anchors in degrees too, or put latitude and longitude under [site] in a config"
             )
         distance_m = np.nan_to_num(origin.distance_m(points[:, 0], points[:, 1]))
         if distance_m.max() > MAX_ORIGIN_DISTANCE_M:
-            raise self.table.error(int(distance_m.argmax()), too_far(distance_m.max()))
+            raise self.error(int(distance_m.argmax()), too_far(distance_m.max()))
         return origin.to_metres(points[:, 0], points[:, 1])
 
     def labels(self, name: str) -> list[str]:
         """Each row's node or floor. Only a floor may be blank. Without the column, all are."""
-        if name not in self.table:
-            return [""] * len(self.table.lines)
+        if name not in self:
+            return [""] * len(self.lines)
         column = Labels(name, MAX_NODES) if name == "node" else Labels(name, MAX_FLOORS, needed=False)
-        codes, labels = column.codes(self.table), column.labels()
+        codes, labels = column.codes(self), column.labels()
         return [labels[code] for code in codes.tolist()]
 
     def floors(self, site: Site) -> list[int | None]:
@@ -112,7 +109,7 @@ class PlaceTable:
         }
         for label in [label for label, index in found.items() if index is None][:1]:
             fix = f"give one of {floor_ids(site)}" if site.has_floors else "give the anchors floors too"
-            raise self.table.error(labels.index(label), f"there is no floor {quoted(label)}; {fix}")
+            raise self.error(labels.index(label), f"there is no floor {quoted(label)}; {fix}")
         return list(map(found.get, labels))
 
 
@@ -165,17 +162,16 @@ def read_known_places(
 
 
 def _times(places: PlaceTable, readings: Readings) -> list[float | None]:
-    times = Times()
-    if "time" in places.table:
-        times.add(places.table)
+    times = TimeColumn()
+    times.add(places)
     time_s = times.seconds()
     if time_s is None:
-        return [None] * len(places.table.lines)
+        return [None] * len(places.lines)
     unix = [np.nanmin(seconds) > EARLIEST_UNIX_S for seconds in (time_s, readings.time_s)]
     if readings.timed and times.dated != readings.dated and unix[0] != unix[1]:
         kinds = ("dates", "seconds") if times.dated else ("seconds", "dates")
         raise InputError(
-            f"{places.table.source}: its times are {kinds[0]}, but those of the readings are {kinds[1]}; "
+            f"{places.source}: its times are {kinds[0]}, but those of the readings are {kinds[1]}; "
             "write both alike"
         )
     return [None if np.isnan(each) else each for each in time_s.tolist()]
@@ -190,7 +186,5 @@ def _floors(places: PlaceTable, nodes: Sequence[str], site: Site, *, needed: boo
         for node, floor in zip(nodes, places.floors(site), strict=True)
     ]
     if needed and UNKNOWN_FLOOR in floors:
-        raise places.table.error(
-            floors.index(UNKNOWN_FLOOR), f"it has no floor; give one of {floor_ids(site)}"
-        )
+        raise places.error(floors.index(UNKNOWN_FLOOR), f"it has no floor; give one of {floor_ids(site)}")
     return floors

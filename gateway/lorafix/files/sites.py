@@ -2,14 +2,13 @@
 
 import math
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
-from lorafix.arrays import Flags
 from lorafix.errors import SiteError
-from lorafix.files.blocks import Block, ColumnSpec
+from lorafix.files.blocks import ColumnSpec, Warn, ignore
 from lorafix.files.cells import NO_VALUE
 from lorafix.files.frames import Source, path_of
 from lorafix.files.places import DEGREES, METRES, PlaceTable, axes_for, floor_key
@@ -33,9 +32,7 @@ FLOOR_WORDS = {
 }
 
 
-def read_site(
-    anchors: Source, outline: Source | None = None, warn: Callable[[str], None] = lambda message: None
-) -> Site:
+def read_site(anchors: Source, outline: Source | None = None, warn: Warn = ignore) -> Site:
     """The validated site."""
     site = _validated(read_anchors(anchors, warn), path_of(anchors) or "anchors")
     return site if outline is None else with_outline(site, outline)
@@ -50,14 +47,14 @@ def with_outline(site: Site, source: Source) -> Site:
     for row, (floor, (x, y)) in enumerate(zip(places.floors(site), xy, strict=True)):
         rings.setdefault(floor, []).append((x, y))
         if len(rings[floor]) > MAX_CORNERS:
-            raise places.table.error(row, f"an outline may have {MAX_CORNERS} corners; remove some")
+            raise places.error(row, f"an outline may have {MAX_CORNERS} corners; remove some")
     outlines = {
         k: tuple(ring[:-1] if ring[1:] and ring[0] == ring[-1] else ring) for k, ring in rings.items()
     }
     floors = [
         replace(each, outline=outlines.get(k, outlines.get(None))) for k, each in enumerate(site.floors)
     ]
-    return _validated(replace(site, floors=tuple(floors)), places.table.source)
+    return _validated(replace(site, floors=tuple(floors)), places.source)
 
 
 def _validated(site: Site, source: object) -> Site:
@@ -67,28 +64,32 @@ def _validated(site: Site, source: object) -> Site:
         raise SiteError(error.problem, source=source) from None
 
 
-def read_anchors(source: Source, warn: Callable[[str], None] = lambda message: None) -> Site:
+def read_anchors(source: Source, warn: Warn = ignore) -> Site:
     """A row with a place is an anchor. One without gives the height or floor of a node to be located."""
-    places = PlaceTable.read(source, "anchors", ANCHORS, MAX_NODES)
-    table, points = places.table, places.coordinates(needed=False)
-    names, labels, placed = places.labels("node"), places.labels("floor"), ~np.isnan(points[:, :2])
+    table = PlaceTable.read(source, "anchors", ANCHORS, MAX_NODES)
+    points = table.coordinates(needed=False)
+    names, labels, placed = table.labels("node"), table.labels("floor"), ~np.isnan(points[:, :2])
     if names[-1].casefold().rstrip(":") in TOTALS:
         raise table.error(-1, "this is a row of totals; delete it")
     for row in np.flatnonzero(placed[:, 0] != placed[:, 1])[:1]:
-        problem = f"has only one of {' and '.join(places.axes)}; give both or neither"
+        problem = f"has only one of {' and '.join(table.axes)}; give both or neither"
         raise table.error(row, f"node {quoted(names[row])} {problem}")
-    _refuse_half_converted(table, names, placed[:, 0])
+    # Where a table has both, x and y are read. A row with degrees alone must not pass for no anchor.
+    for row, cell in enumerate(table.columns.get("latitude", ())):
+        if not placed[row, 0] and cell.strip().casefold() not in NO_VALUE:
+            problem = "has a latitude but no x; fill in x and y, or remove their columns"
+            raise table.error(row, f"node {quoted(names[row])} {problem}")
     origin = None
-    if places.axes == DEGREES and placed.any():
+    if table.axes == DEGREES and placed.any():
         origin = Origin.near(points[placed[:, 0], :2].tolist())
-        points[:, :2] = places.in_metres(points, origin)
+        points[:, :2] = table.in_metres(points, origin)
     spellings: dict[str, str] = {}  # the first of each floor
     for label in filter(None, labels):
         spellings.setdefault(floor_key(label), label)
     site = Site(floors=_floors(list(spellings.values()), warn), origin=origin)
     nodes: dict[str, SiteNode] = {}
     for row, (name, floor, (x, y, z)) in enumerate(
-        zip(names, places.floors(site), points.tolist(), strict=True)
+        zip(names, table.floors(site), points.tolist(), strict=True)
     ):
         position, height = None if math.isnan(x) else (x, y), None if math.isnan(z) else z
         node = SiteNode(position=position, floor=floor, height=height)
@@ -98,16 +99,7 @@ def read_anchors(source: Source, warn: Callable[[str], None] = lambda message: N
     return replace(site, nodes={name: node for name, node in nodes.items() if node != SiteNode()})
 
 
-def _refuse_half_converted(table: Block, names: list[str], placed: Flags) -> None:
-    """Where both are there, x and y are read. A row with degrees alone must not pass for no anchor."""
-    if "x" in table and "latitude" in table.columns:
-        for row, cell in enumerate(table.columns["latitude"]):
-            if not placed[row] and cell.strip().casefold() not in NO_VALUE:
-                problem = "has a latitude but no x; fill in x and y, or remove their columns"
-                raise table.error(row, f"node {quoted(names[row])} {problem}")
-
-
-def _floors(labels: list[str], warn: Callable[[str], None]) -> tuple[Floor, ...]:
+def _floors(labels: list[str], warn: Warn) -> tuple[Floor, ...]:
     """From the bottom up, a usual storey apart. Numbered floors keep their gaps."""
     levels = [_level(label) for label in labels]
     if len(labels) > 1 and len(set(levels) - {None}) < len(labels):

@@ -9,11 +9,11 @@ from pathlib import Path
 from typing import TextIO
 
 from lorafix.errors import InputError
-from lorafix.files.blocks import UNITS, Block, ColumnSpec, Progress, find_columns, heading, is_unit_of
+from lorafix.files.blocks import UNITS, Block, ColumnSpec, Progress, find_columns, heading, ignore, is_unit_of
 from lorafix.files.series import PACKED, open_part, text_bytes
 from lorafix.files.text import quoted
 from lorafix.limits import MAX_TABLE_BYTES
-from lorafix.readings.monitor import MONITOR_STAMP
+from lorafix.readings.reading import MONITOR_STAMP
 
 DELIMITERS = (",", ";", "\t", " ")
 MAX_TITLE_LINES = 100  # above the header
@@ -24,10 +24,11 @@ RECORDING_HEADER = "time,tx,rx,rssi,snr,channel,tx_power\n"
 Cells = tuple[Sequence[Sequence[str]], Sequence[int]]  # by column, and the line of each row
 
 _RECORDED_TIME = "0000-00-00T00:00:00.000000Z"
+_LINE_WITHOUT_LAST_DIGIT = re.compile(r"\n(?<!\d\n)")
 _FIGURE = re.compile(r"\s*[-+\u2212]?\d[\d.,]*\s*")
 
 
-def read_blocks(paths: Sequence[Path], spec: ColumnSpec, progress: Progress | None = None) -> Iterator[Block]:
+def read_blocks(paths: Sequence[Path], spec: ColumnSpec, progress: Progress = ignore) -> Iterator[Block]:
     """The named columns of every row that holds data, file after file. Raises InputError if none does."""
     sizes, found = [text_bytes(path) for path in paths], False
     for k, path in enumerate(paths):
@@ -35,12 +36,14 @@ def read_blocks(paths: Sequence[Path], spec: ColumnSpec, progress: Progress | No
             continue
 
         def advance(done: int, k: int = k) -> None:
-            if progress and sizes[k]:
+            if sizes[k]:
                 progress((sum(sizes[:k]) + min(done, sizes[k])) / sum(sizes))
 
         with open_part(path) as packed, io.TextIOWrapper(packed, encoding="utf-8-sig") as file:  # type: ignore[type-var]
             size = 0 if path.suffix == PACKED else sizes[k]  # a damaged one misstates it
-            for block in _Table(path, chain.from_iterable(_pieces(path, file, size, advance)), spec).blocks():
+            for block in _CsvReader(
+                path, chain.from_iterable(_pieces(path, file, size, advance)), spec
+            ).blocks():
                 found = True
                 yield block
     if not found:
@@ -74,7 +77,7 @@ def _without_cut_row(text: str) -> str:
     return whole + newline if _RECORDED_TIME.startswith(start) else text
 
 
-class _Table:
+class _CsvReader:
     def __init__(self, path: Path, lines: Iterator[str], spec: ColumnSpec) -> None:
         self._path = path
         title, self._delimiter, self._header, required = _find_header(path, lines, spec)
@@ -129,11 +132,9 @@ class _Table:
         reader = csv.reader(ahead, delimiter=self._delimiter, skipinitialspace=True, strict=True)
         try:
             rows.extend(islice(reader, len(texts)))
-        except csv.Error as error:
+        except csv.Error:
             line = _starts(self._next_line, rows)[-1]
-            raise self._error(
-                line, "a quotation mark is unmatched, or text follows it; correct it"
-            ) from error
+            raise self._error(line, "a quotation mark is unmatched, or text follows it; correct it") from None
         lines = self._numbered(reader.line_num)
         if len(lines) != len(rows):
             lines = _starts(lines[0], rows)[:-1]
@@ -149,7 +150,9 @@ class _Table:
 
     def _all_hold_data(self, columns: Sequence[Sequence[str]]) -> bool:
         """Whether `_tidy` would keep every row, decided without a Python step per row."""
-        return all(map(_ends_in_digit, set(columns[self._required[-1]])))
+        return not _LINE_WITHOUT_LAST_DIGIT.search(
+            "\n".join(columns[self._required[-1]]).replace(" ", "") + "\n"
+        )
 
     def _tidy(self, rows: list[list[str]], lines: Sequence[int]) -> tuple[list[list[str]], list[int]]:
         """The rows that hold data, each up to the last wanted column, and their lines."""

@@ -1,12 +1,12 @@
 """A column of times: seconds, ISO 8601, or dates as spreadsheets write them. No zone means UTC."""
 
-import math
 import re
 from collections.abc import Iterable
 from contextlib import suppress
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from functools import lru_cache
-from operator import attrgetter
+from itertools import repeat
+from operator import sub
 
 import numpy as np
 
@@ -72,7 +72,7 @@ def _is_number(cell: str) -> bool:
     return True
 
 
-def _count_days(values: Floats) -> bool:
+def _are_spreadsheet_days(values: Floats) -> bool:
     """A spreadsheet's bare date is days since 1900: long decimals that come to whole milliseconds."""
     values = values[~np.isnan(values)]
     milliseconds = values * 86_400_000
@@ -83,18 +83,27 @@ def _count_days(values: Floats) -> bool:
     )
 
 
-class Times:
+class TimeColumn:
     """Collects the column block by block, since only a later row may show which of 01/02 is the month."""
 
     def __init__(self) -> None:
+        self.dated: bool | None = None  # None until a cell has a value
         self._source: object = None
         self._marks = DecimalMarks()
-        self.dated: bool | None = None  # None until a cell has a value
-        self._zoned: bool | None = None
+        self._epoch: datetime | None = None  # with a zone if the first time has one
         self._candidates: dict[bool, list[Floats]] = {False: [], True: []}  # by whether the month is first
-        self._doubt: InputError | None = None
+        self._ambiguity: InputError | None = None
+        self._error: InputError | None = None
 
     def add(self, block: Block) -> None:
+        """A mistake is kept for `seconds` to raise, since the caller may do without the times."""
+        if "time" in block and not self._error:
+            try:
+                self._read(block)
+            except InputError as error:
+                self._error = error
+
+    def _read(self, block: Block) -> None:
         self._source, cells = block.source, block.columns.get("time", ())
         if "time" in block.values:
             self.dated = None if np.isnan(block.values["time"]).all() else block.units["time"] == "unix"
@@ -102,64 +111,65 @@ class Times:
             given = (cell for cell in cells if cell.strip().casefold() not in NO_VALUE)
             self.dated = next((not _is_number(cell) for cell in given), None)
         if not cells or not self.dated:
-            if cells:
-                self._marks.add(block, "time")
+            self._marks.add(block, "time")
             seconds = numbers(block, "time", SECONDS_RANGE, needed=False)
         else:
             check_unit(block, "time")
             try:
-                seconds = self._seconds(block, list(map(datetime.fromisoformat, cells)), range(len(cells)))
+                seconds = self._unix_s(block, list(map(datetime.fromisoformat, cells)), range(len(cells)))
             except ValueError:
-                self._add_spelled(block)
+                self._read_spelled(block)
                 return
         for parts in self._candidates.values():
             parts.append(seconds)
 
-    def _add_spelled(self, block: Block) -> None:
+    def _read_spelled(self, block: Block) -> None:
         cells = block.columns["time"]
         split = {cell: _without_seconds(cell) for cell in set(cells)}
         minutes, past_s = zip(*map(split.__getitem__, cells), strict=True)
         for month_first, parts in list(self._candidates.items()):
-            moments: dict[str, datetime | None] = dict.fromkeys(minutes)
+            moments = {}
             try:
-                for minute in moments:
-                    moments[minute] = _moment(minute, month_first)
+                for minute in dict.fromkeys(minutes):
+                    if moment := _moment(minute, month_first):
+                        moments[minute] = moment
             except (ValueError, OverflowError):
                 del self._candidates[month_first]
                 if not self._candidates:
                     cell = cells[minutes.index(minute)]
                     raise block.cell_error("time", cell, f"is not a date and time; {_FIX}") from None
             else:
-                given = {minute: moment for minute, moment in moments.items() if moment}
-                start_s = dict.fromkeys(moments, math.nan)
-                seconds = self._seconds(block, list(given.values()), map(minutes.index, given))
-                start_s.update(zip(given, seconds, strict=True))
-                parts.append(np.fromiter(map(start_s.__getitem__, minutes), float, len(cells)) + past_s)
-        if len(self._candidates) == 2 and not self._doubt:
+                seconds = self._unix_s(block, list(moments.values()), map(minutes.index, moments))
+                start_s = dict(zip(moments, seconds, strict=True))
+                parts.append(np.fromiter(map(start_s.get, minutes, repeat(np.nan)), float) + past_s)
+        if len(self._candidates) == 2 and not self._ambiguity:
             differ = np.abs(self._candidates[False][-1] - self._candidates[True][-1]) > 0
             if differ.any():
                 problem = f"could have the day or the month first; {_FIX}"
-                self._doubt = block.cell_error("time", cells[int(differ.argmax())], problem)
+                self._ambiguity = block.cell_error("time", cells[int(differ.argmax())], problem)
 
-    def _seconds(self, block: Block, moments: list[datetime], rows: Iterable[int]) -> Floats:
-        zoned = np.fromiter(map(bool, map(attrgetter("tzinfo"), moments)), bool, len(moments))
-        if self._zoned is None and moments:
-            self._zoned = bool(zoned[0])
-        if (odd := np.flatnonzero(zoned != self._zoned)).size:
+    def _unix_s(self, block: Block, moments: list[datetime], rows: Iterable[int]) -> Floats:
+        if moments and not self._epoch:
+            self._epoch = _EPOCH if moments[0].tzinfo else _EPOCH.replace(tzinfo=None)
+        epoch = self._epoch or _EPOCH
+        try:
+            return np.fromiter(map(timedelta.total_seconds, map(sub, moments, repeat(epoch))), float)
+        except TypeError:
+            row = list(rows)[[bool(moment.tzinfo) for moment in moments].index(not epoch.tzinfo)]
             raise block.error(
-                list(rows)[odd[0]], "some times have a zone and some have none; give all of them one"
-            )
-        epoch = _EPOCH if self._zoned else _EPOCH.replace(tzinfo=None)
-        return np.array([(moment - epoch).total_seconds() for moment in moments])
+                row, "some times have a zone and some have none; give all of them one"
+            ) from None
 
     def seconds(self) -> Floats | None:
         """Every row's time, which is Unix time if `dated`, or None if no row has one."""
+        if self._error:
+            raise self._error
         if self.dated is None:
             return None
-        if self._doubt and len(self._candidates) == 2:
-            raise self._doubt
+        if self._ambiguity and len(self._candidates) == 2:
+            raise self._ambiguity
         self._marks.check()
         seconds = np.concatenate(next(iter(self._candidates.values())))
-        if not self.dated and _count_days(seconds):
+        if not self.dated and _are_spreadsheet_days(seconds):
             raise InputError(f"{self._source}: the times look like a spreadsheet's count of days; {_FIX}")
         return seconds

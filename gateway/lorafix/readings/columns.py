@@ -43,7 +43,8 @@ class Readings:
     @property
     def power_db(self) -> Floats:
         """Transmit power above the reference; 0 where it is unknown."""
-        power_db: Floats = np.nan_to_num(np.subtract(self.tx_power_dbm, REFERENCE_POWER_DBM, dtype=float))
+        power_db: Floats = self.tx_power_dbm.astype(float) - REFERENCE_POWER_DBM
+        power_db[np.isnan(power_db)] = 0
         return power_db
 
     @property

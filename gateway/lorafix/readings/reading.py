@@ -1,10 +1,12 @@
 """What a source delivers. A node's process loads this, so it must not need NumPy."""
 
+import re
 from typing import Any, NamedTuple
 
 from lorafix.limits import RSSI_RANGE_DBM
 
 MAX_SNR_DB = 100.0  # either way
+MONITOR_STAMP = re.compile(r"^\d\d:\d\d:\d\d[.:]\d{3} -?> ", re.MULTILINE)  # of Arduino's serial monitor
 
 
 def measurable(rssi_dbm: float, snr_db: float | None) -> bool:

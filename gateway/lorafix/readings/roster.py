@@ -6,7 +6,7 @@ from collections.abc import Container, Iterator
 from dataclasses import dataclass, field
 
 from lorafix.limits import MAX_NODES
-from lorafix.site.spellings import as_eui, loose_id
+from lorafix.site.ids import as_eui, loose_id
 
 SHORTEST_TIMEOUT_S, FIRST_TIMEOUT_S = 30.0, 1800.0  # however often a node sends; until its pace is known
 LORAWAN_TIMEOUTS_S = 3 * 3600.0, 25 * 3600.0  # the same two: many sensors send on events, or else once a day

@@ -2,8 +2,7 @@
 
 from lorafix.config.radios import TextRadio
 from lorafix.limits import MAX_LINE_BYTES
-from lorafix.readings.monitor import MONITOR_STAMP
-from lorafix.readings.reading import Reading
+from lorafix.readings.reading import MONITOR_STAMP, Reading
 from lorafix.site.ids import is_id, normal_id
 from lorafix.sources.base import Sink, measurable
 from lorafix.sources.lines import LineSplitter

@@ -4,10 +4,12 @@ from collections.abc import Container
 
 import numpy as np
 
+from lorafix.arrays import Flags, Floats, Indices
 from lorafix.readings.columns import Readings
 from lorafix.track.changes import ODD_DB, PACKET_S, Noise, fading_db, find_moves
 
-SAMPLE = 400_000  # readings that one pass looks at
+SAMPLE = 400_000  # the most readings that one pass looks at
+SMALLEST_SAMPLE, SAMPLE_PER_NODE = 100_000, 1_000  # a site of few nodes needs fewer
 
 
 def last_stays(readings: Readings, anchors: Container[str]) -> tuple[Readings, dict[str, float]]:
@@ -19,13 +21,11 @@ def last_stays(readings: Readings, anchors: Container[str]) -> tuple[Readings, d
     if not len(readings) or np.ptp(time_s) < PACKET_S:
         return readings, {}
     fixed = np.array([name in anchors for name in readings.nodes])
-    arrived_s = np.full(size, np.inf)
-    for ends in (readings.tx, readings.rx):
-        np.minimum.at(arrived_s, ends, time_s)
+    arrived_s, _ = _heard_between_s(size, time_s, readings.tx, readings.rx)
     since_s, suspects, noise = np.full(size, -np.inf), ~fixed, None
     current = readings
     while suspects.any():  # each pass finds a node's plainest move, and the next looks after that
-        sample = _thinned(current.rows(suspects[current.tx] | suspects[current.rx]))
+        sample = _sample(current, suspects)
         noise = noise or Noise(fading_db(sample, Noise().fading_db))
         moves = find_moves(
             sample, suspects, fixed, np.maximum(arrived_s, since_s), np.isfinite(since_s), noise
@@ -48,10 +48,7 @@ def last_stays(readings: Readings, anchors: Container[str]) -> tuple[Readings, d
 def absent(readings: Readings, anchors: Container[str]) -> set[str]:
     """The listeners, other than anchors, that were not there when most were. Their silence means nothing."""
     size = len(readings.nodes)
-    first_s, last_s = np.full(size, np.inf), np.full(size, -np.inf)
-    for ends in (readings.tx, readings.rx):
-        np.minimum.at(first_s, ends, readings.time_s)
-        np.maximum.at(last_s, ends, readings.time_s)
+    first_s, last_s = _heard_between_s(size, readings.time_s, readings.tx, readings.rx)
     listens = np.flatnonzero(np.bincount(readings.rx, minlength=size))
     first_s, last_s = first_s[listens], last_s[listens]
     present = np.searchsorted(np.sort(first_s), first_s, "right") - np.searchsorted(np.sort(last_s), first_s)
@@ -74,15 +71,22 @@ def _arrival_s(own: Readings, about_s: float) -> float:
     return float(own.time_s[starts[np.cumsum(misfits[0] - misfits[1])[starts - 1].argmin()]])
 
 
-def _thinned(readings: Readings) -> Readings:
-    """About SAMPLE of the readings: all the latest of each sender, and ever fewer of its older ones."""
-    if len(readings) <= SAMPLE:
-        return readings
-    size = len(readings.nodes)
+def _sample(readings: Readings, suspects: Flags) -> Readings:
+    """Of the suspects' readings: all the latest of each sender, and an even share of the older ones."""
+    rows = np.flatnonzero(suspects[readings.tx] | suspects[readings.rx])
+    tx, time_s, size = readings.tx[rows], readings.time_s[rows], len(readings.nodes)
+    if (share := min(SAMPLE, SMALLEST_SAMPLE + SAMPLE_PER_NODE * size) / max(len(rows), 1)) < 1:
+        first_s, last_s = _heard_between_s(size, time_s, tx)
+        age = (last_s[tx] - time_s) / (last_s - first_s).clip(PACKET_S)[tx]
+        rows = rows[(age < share / 4) | (np.random.default_rng(0).random(len(rows)) < share * 3 / 4)]
+    link = readings.tx[rows].astype(np.int64) * size + readings.rx[rows]
+    return readings.rows(np.sort(link << 32 | rows) & 0xFFFF_FFFF)  # link by link, which is quicker to search
+
+
+def _heard_between_s(size: int, time_s: Floats, *ends: Indices) -> tuple[Floats, Floats]:
+    """For each node, the first and the last time at which it is one of the `ends`."""
     first_s, last_s = np.full(size, np.inf), np.full(size, -np.inf)
-    np.minimum.at(first_s, readings.tx, readings.time_s)
-    np.maximum.at(last_s, readings.tx, readings.time_s)
-    age = (last_s[readings.tx] - readings.time_s) / (last_s - first_s).clip(PACKET_S)[readings.tx]
-    share = SAMPLE / len(readings)
-    whole = share / (2 + np.log(1 / share))  # the age up to which all are kept
-    return readings.rows(np.random.default_rng(0).random(len(readings)) * age <= whole)
+    for end in ends:
+        np.minimum.at(first_s, end, time_s)
+        np.maximum.at(last_s, end, time_s)
+    return first_s, last_s

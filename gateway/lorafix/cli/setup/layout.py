@@ -14,8 +14,8 @@ from lorafix.config import Settings
 from lorafix.config.radios import PacketRadio
 from lorafix.errors import MOST_NAMED, listed
 from lorafix.limits import FEWEST_ANCHORS
+from lorafix.site.ids import loose_id
 from lorafix.site.model import Site
-from lorafix.site.spellings import loose_id
 
 ON_THE_WALL = 0.05  # share of the site's span by which an anchor may overhang the outline
 IN_A_LINE, NEARLY_IN_A_LINE = 0.02, 0.3  # the anchors' width, as a share of their length

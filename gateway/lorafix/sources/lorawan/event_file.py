@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import TextIO
 
 from lorafix.errors import InputError
-from lorafix.files.blocks import Progress
+from lorafix.files.blocks import Progress, ignore
 from lorafix.files.series import open_part, text_bytes
 from lorafix.limits import MAX_TABLE_BYTES, MAX_UPLINK_BYTES
 from lorafix.readings.lorawan.events import parse_event, uplink_of
@@ -35,20 +35,20 @@ def holds_events(path: Path) -> bool:
     return head.startswith("{") or '"deviceInfo"' in head or '"end_device_ids"' in head
 
 
-def events_in(path: Path, progress: Progress | None = None) -> Iterator[Numbered]:
+def events_in(path: Path, progress: Progress = ignore) -> Iterator[Numbered]:
     """Raises InputError."""
     split = _in_document if _DOCUMENT.match(_head(path)) else _in_lines
     return split(_blocks(path, progress), path)
 
 
-def _blocks(path: Path, progress: Progress | None) -> Iterator[str]:
+def _blocks(path: Path, progress: Progress) -> Iterator[str]:
     """The text, in pieces that are each as long as the longest event."""
     size = text_bytes(path)
     with _opened(path) as file:
         while block := file.read(MAX_UPLINK_BYTES):
             if max(size, done := file.buffer.tell()) > MAX_TABLE_BYTES:
                 raise InputError(f"{path}: larger than the limit of {MAX_TABLE_BYTES >> 20} MiB; split it")
-            if progress and size:
+            if size:
                 progress(min(done / size, 1))
             yield block
 

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from lorafix.errors import InputError
-from lorafix.files.blocks import Progress
+from lorafix.files.blocks import Progress, ignore
 from lorafix.limits import FEWEST_ANCHORS, MAX_ORIGIN_DISTANCE_M
 from lorafix.locate.references.survey import Reference
 from lorafix.readings.columns import Readings
@@ -18,8 +18,8 @@ from lorafix.readings.lorawan.events import SKIPPED
 from lorafix.readings.lorawan.gateways import NO_ORIGIN, Gateways
 from lorafix.readings.lorawan.gps import FreshFixes
 from lorafix.readings.reading import Uplink
+from lorafix.site.ids import as_eui
 from lorafix.site.model import Site, SiteNode
-from lorafix.site.spellings import as_eui
 from lorafix.sources.lorawan.event_file import events_in
 
 
@@ -30,7 +30,7 @@ class SavedEvents(NamedTuple):
     warnings: list[str]
 
 
-def read_events(path: Path, site: Site | None = None, progress: Progress | None = None) -> SavedEvents:
+def read_events(path: Path, site: Site | None = None, progress: Progress = ignore) -> SavedEvents:
     """`site` is what the user has given, if anything. Raises InputError."""
     numbers: dict[str, int] = {}
     names: dict[str, str] = {}
