@@ -5,6 +5,7 @@ python -m benchmarks.page
 The server and the page are the real ones. The positions are made up, and every one changes in each update.
 """
 
+import logging
 import random
 import shutil
 import sys
@@ -12,7 +13,6 @@ import tempfile
 import time
 from pathlib import Path
 
-import structlog
 from playwright.sync_api import expect, sync_playwright
 
 from lorafix.cli import output
@@ -101,7 +101,7 @@ def measure(page, daemon, count):
 
 
 def main(folder):
-    structlog.configure(logger_factory=structlog.ReturnLoggerFactory())
+    logging.disable()
     rows = {}
     expect.set_options(timeout=60_000)
     with sync_playwright() as playwright:

@@ -4,8 +4,9 @@ import os
 
 os.environ["OPENBLAS_NUM_THREADS"] = "1"
 
+import logging
+
 import pytest
-import structlog
 
 from tests.support.broker import Mosquitto
 
@@ -22,8 +23,10 @@ def isolated_environment(tmp_path, monkeypatch):
 @pytest.fixture(autouse=True)
 def default_logging():
     """A command run in this process points the log at its own test's captured stream."""
+    root = logging.getLogger()
+    logging.getLogger("lorafix").setLevel(logging.DEBUG)
     yield
-    structlog.reset_defaults()
+    root.handlers = [handler for handler in root.handlers if type(handler) is not logging.StreamHandler]
 
 
 @pytest.fixture

@@ -91,10 +91,7 @@ def test_heavy_and_optional_libraries_stay_in_their_place(library, home):
 
 
 def test_the_daemon_starts_without_the_libraries_that_few_runs_need():
-    program = (
-        "import sys, lorafix.system.footprint as footprint; footprint.economise()\n"
-        "import lorafix.daemon.service, lorafix.outputs.web.server; print(*sys.modules)"
-    )
+    program = "import sys, lorafix.daemon.service, lorafix.outputs.web.server; print(*sys.modules)"
     loaded = subprocess.run(
         [sys.executable, "-c", program], capture_output=True, text=True, check=True
     ).stdout

@@ -157,7 +157,7 @@ def test_locate_imports_nothing_slow():
     imports = subprocess.run(command, capture_output=True, text=True, check=True).stderr
     packages = {line.rpartition("|")[2].strip().partition(".")[0] for line in imports.splitlines()}
     assert "numpy" in packages
-    assert not packages & {"pydantic", "structlog", "matplotlib", "scipy", "asyncio"}
+    assert not packages & {"pydantic", "matplotlib", "scipy", "asyncio"}
 
 
 @pytest.mark.parametrize("command", [("locate", EXAMPLES / "links.csv"), ("plan", "--nodes", 9)])

@@ -132,9 +132,24 @@ def test_the_environment_overrides_one_key_and_keeps_the_rest(config, monkeypatc
     assert (mqtt.username, mqtt.password.get_secret_value()) == ("lorafix", "1234")
 
 
+def test_variables_take_lists_and_whole_tables_as_json_and_all_else_as_text(config, monkeypatch):
+    monkeypatch.setenv("LORAFIX_WEB__ALLOWED_HOSTS", '["map.example"]')
+    monkeypatch.setenv("LORAFIX_MQTT", '{"keepalive_s": 7, "port": 1}')
+    monkeypatch.setenv("lorafix_mqtt__port", "1884")
+    monkeypatch.setenv("LORAFIX_MQTT__PASSWORD", '["1"]')
+    monkeypatch.setenv("LORAFIX_HOME_ASSISTANT__ENABLED", "true")
+    monkeypatch.setenv("LORAFIX_BOARD", "of the firmware")
+    settings = load(config())
+    mqtt = settings.mqtt
+    assert (settings.web.allowed_hosts, settings.home_assistant.enabled) == (("map.example",), True)
+    assert (mqtt.username, mqtt.keepalive_s, mqtt.port) == ("lorafix", 7, 1884)
+    assert mqtt.password.get_secret_value() == '["1"]'
+
+
 @pytest.mark.parametrize(
     ("name", "fix"),
     [
+        ("LORAFIX_WEB__ALLOWED_HOSTS", "not valid JSON"),
         ("LORAFIX_MQTT_PASSWORD", "as in LORAFIX_MQTT__PASSWORD"),
         ("LORAFIX_MQTT__PASWORD", "did you mean password?"),
         ("LORAFIX_MQTT__PORT", "whole number"),

@@ -3,7 +3,6 @@
 import random
 
 import pytest
-from structlog.testing import capture_logs
 
 from firmware_protocol import AirProfile, Beacon, FrameDecoder, NodeConfig, encode_beacon
 from lorafix.config import Settings
@@ -64,14 +63,13 @@ def test_a_sound_site_starts_and_is_then_ok_at_any_pace(interval_s):
     assert gateway.seen == {"starting", "ok"}
 
 
-def test_a_failure_that_returns_is_logged_again_only_after_good_news():
+def test_a_failure_that_returns_is_logged_again_only_after_good_news(caplog):
     problems = Problems(lambda: 0.0)
-    with capture_logs() as lines:
-        for message in ("down", None, "down", None):
-            problems.set("broker", message, blocking=True)
-        problems.log_recovery()
-        problems.set("broker", "down", blocking=True)
-    assert [line["event"] for line in lines] == ["down", "working again", "down"]
+    for message in ("down", None, "down", None):
+        problems.set("broker", message, blocking=True)
+    problems.log_recovery()
+    problems.set("broker", "down", blocking=True)
+    assert caplog.messages == ["down", "working again", "down"]
 
 
 def test_anchors_alone_are_ok():

@@ -1,12 +1,12 @@
 """Fuzz with atheris: python -m tests.fuzz [TARGET ...] [-libFuzzer_option=value ...]"""
 
+import logging
 import subprocess
 import sys
 import tempfile
 from pathlib import Path
 
 import atheris
-import structlog
 
 LIMITS = ("-max_total_time=20", "-max_len=8192", "-timeout=2", "-rss_limit_mb=512")
 
@@ -16,7 +16,7 @@ def fuzz(name, options):
     with atheris.instrument_imports(include=["lorafix", "firmware_protocol"]):
         from tests.fuzz.all_targets import TARGETS
 
-    structlog.configure(logger_factory=structlog.ReturnLoggerFactory())
+    logging.disable()
     atheris.Setup([name, *options], TARGETS[name].run)
     atheris.Fuzz()
 

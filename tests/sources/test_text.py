@@ -2,7 +2,6 @@ import asyncio
 import random
 
 import pytest
-from structlog.testing import capture_logs
 
 from lorafix.config.radios import Air, TextRadio
 from lorafix.limits import MAX_ID_CHARS, MAX_LINE_BYTES
@@ -103,16 +102,15 @@ async def test_a_line_cut_by_unplugging_is_not_joined_to_the_next(terminal):
 
 
 @on_event_loop
-async def test_an_absent_port_is_logged_once_and_found_later(tmp_path):
+async def test_an_absent_port_is_logged_once_and_found_later(tmp_path, caplog):
     radio = radio_on(tmp_path / "port")
-    with capture_logs() as logs:
-        async with running(radio):
-            await until(lambda: radio.status.problem)
-            await asyncio.sleep(0.8)  # two more attempts
-            assert "plug the device in" in radio.status.problem
-            with Terminal(tmp_path / "port"):
-                await until(lambda: radio.status.connected)
-    assert [entry["event"] for entry in logs] == ["radio fault", "radio connected"]
+    async with running(radio):
+        await until(lambda: radio.status.problem)
+        await asyncio.sleep(0.8)  # two more attempts
+        assert "plug the device in" in radio.status.problem
+        with Terminal(tmp_path / "port"):
+            await until(lambda: radio.status.connected)
+    assert caplog.messages == ["radio fault", "radio connected"]
 
 
 @on_event_loop

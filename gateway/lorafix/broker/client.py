@@ -3,13 +3,13 @@
 import asyncio
 import contextlib
 import json
+import logging
 import secrets
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-import structlog
 from paho.mqtt.client import topic_matches_sub
 
 from lorafix.broker.echoes import Echoes
@@ -26,7 +26,7 @@ ONE_SOLVER = "check that no other gateway runs with this [site] id"
 RETRY_REFUSED_S = 10.0  # the broker's access rules may be mended while we stay connected
 
 Payload = Mapping[str, Any] | str | bytes
-log = structlog.get_logger()
+log = logging.getLogger(__name__)
 
 
 @dataclass
@@ -162,7 +162,9 @@ class Broker:
 
     async def _serve(self, session: Session) -> str:
         if self._losses < 2:
-            log.info("broker connected", host=self._settings.host, port=self._settings.address[1])
+            log.info(
+                "broker connected", extra={"host": self._settings.host, "port": self._settings.address[1]}
+            )
         self._session, session.on_message, session.on_room = session, self._deliver, self._flush
         session.on_published, session.on_subscribed = self._published, self._subscribed
         self.status.connected, self.status.problem, self.status.version = True, None, session.version

@@ -1,6 +1,7 @@
 """Reading a config file, and wording its mistakes. No message quotes a value, since it may be a secret."""
 
 import difflib
+import json
 import os
 import re
 import tomllib
@@ -11,14 +12,14 @@ from typing import Any
 
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
-from pydantic_settings import SettingsError
 
-from lorafix.config.schema import ENV_PREFIX, Settings
+from lorafix.config.schema import Settings
 from lorafix.config.site import CORNER_FORMS
 from lorafix.config.table import config_folder
 from lorafix.errors import InputError, SiteError, config_place
 from lorafix.limits import MAX_CONFIG_BYTES
 
+ENV_PREFIX = "LORAFIX_"
 MOST_MISTAKES_SHOWN = 5
 SITE_TABLES = ("site", "floors", "nodes", "zones")
 POINT_FIX = "write a point as [x, y] with decimal points, such as [2.5, 10.0]; a height has its own key"
@@ -80,8 +81,7 @@ def _validated(tables: dict[str, Any], path: Path, check_site: bool) -> Settings
     token = config_folder.set(path.absolute().parent)
     try:
         _refuse_unknown_tables(path, tables)
-        _refuse_misspelt_variables()
-        settings = Settings(**tables)
+        settings = Settings.model_validate(_overridden(tables))
         if check_site:
             settings.to_site()
         return settings
@@ -95,8 +95,6 @@ def _validated(tables: dict[str, Any], path: Path, check_site: bool) -> Settings
         if where and where[0] in SITE_TABLES:
             raise SiteError(problem, where, path) from None
         raise InputError(": ".join(filter(None, [str(path), config_place(where), problem]))) from None
-    except SettingsError as error:
-        raise InputError(f"a {ENV_PREFIX}* variable is not valid JSON: {error}") from None
     finally:
         config_folder.reset(token)
 
@@ -150,25 +148,45 @@ def _tables(text: str, path: Path) -> dict[str, Any]:
 
 
 def _refuse_unknown_tables(path: Path, tables: dict[str, Any]) -> None:
-    """Checked here because BaseSettings would take a key such as `_env_file` as an instruction."""
     for key in tables:
         if key not in Settings.model_fields:
             raise InputError(f"{path}: {_shown(key)}: {_unknown_key(key, list(Settings.model_fields))}")
 
 
-def _refuse_misspelt_variables() -> None:
-    """pydantic-settings would ignore LORAFIX_MQTT_PASSWORD, and the password with it."""
-    given = [name for name in os.environ if name.upper().startswith(ENV_PREFIX)]
-    for table in Settings.model_fields:
-        start = f"{ENV_PREFIX}{table.upper()}_"
-        for name in given:
-            if not name.upper().startswith(start):
-                continue
-            key = name.upper().removeprefix(start)
-            if _repeats(table):
-                raise InputError(f"{name}: set [[{table}]] in the config, not in the environment")
-            if key.lower() in _keys_of(table):
-                raise InputError(f"{name}: put two underscores after the table, as in {start}_{key}")
+def _overridden(tables: dict[str, Any]) -> dict[str, Any]:
+    """With what the environment sets. A misspelt variable is refused, since it may hold a password."""
+    tables = dict(tables)
+    for name, text in sorted(os.environ.items()):
+        path = name.lower().removeprefix(ENV_PREFIX.lower())
+        table = next((table for table in Settings.model_fields if f"{path}_".startswith(f"{table}_")), None)
+        if table is None or not name.upper().startswith(ENV_PREFIX):
+            continue
+        key, given = path.removeprefix(table), tables.get(table, {})
+        if not key:
+            value = _json(name, text)
+            tables[table] = given | value if isinstance(given, dict) and isinstance(value, dict) else value
+        elif _repeats(table):
+            raise InputError(f"{name}: set [[{table}]] in the config, not in the environment")
+        elif key[1:] in _keys_of(table):
+            right = f"{ENV_PREFIX}{table}_{key}".upper()
+            raise InputError(f"{name}: put two underscores after the table, as in {right}")
+        elif key.startswith("__") and isinstance(given, dict):
+            field = next(tables_in(Settings.model_fields[table].annotation)).model_fields.get(key[2:])
+            tables[table] = given | {
+                key[2:]: _json(name, text) if field and _is_list(field.annotation) else text
+            }
+    return tables
+
+
+def _json(variable: str, text: str) -> object:
+    try:
+        return json.loads(text)
+    except (ValueError, RecursionError):
+        raise InputError(f'{variable} is not valid JSON; write a list like ["a", "b"] or [1, 2]') from None
+
+
+def _is_list(annotation: object) -> bool:
+    return typing.get_origin(annotation) is tuple or any(map(_is_list, typing.get_args(annotation)))
 
 
 def _root_causes(mistakes: list[ErrorDetails]) -> list[ErrorDetails]:

@@ -5,19 +5,17 @@ from collections.abc import Iterable
 from typing import TYPE_CHECKING, Self
 
 from pydantic import Field, model_validator
-from pydantic_settings import BaseSettings, PydanticBaseSettingsSource, SettingsConfigDict
 
 from lorafix.config.history import HistorySettings, RecordSettings
 from lorafix.config.radios import Air, AnyRadio, Beacon, LorawanRadio, MqttRadio, PacketRadio, TextRadio
 from lorafix.config.services import HomeAssistant, Log, Mqtt, Network, PresenceSettings, Solver, Web
 from lorafix.config.site import FloorSettings, NodeSettings, SiteSettings, ZoneSettings
+from lorafix.config.table import Table
 from lorafix.limits import MAX_FLOORS, MAX_NODES, MAX_RADIOS, MAX_ZONES
 from lorafix.site.ids import as_eui
 
 if TYPE_CHECKING:
     from lorafix.site.model import Site
-
-ENV_PREFIX = "LORAFIX_"
 
 
 def _refuse_repeats(what: str, values: Iterable[str]) -> None:
@@ -26,15 +24,7 @@ def _refuse_repeats(what: str, values: Iterable[str]) -> None:
             raise ValueError(f"{count} {what} {value!r}; give each its own")
 
 
-class Settings(BaseSettings):
-    model_config = SettingsConfigDict(
-        env_prefix=ENV_PREFIX,
-        env_nested_delimiter="__",
-        extra="forbid",
-        frozen=True,
-        hide_input_in_errors=True,
-    )
-
+class Settings(Table):
     site: SiteSettings = SiteSettings()
     mqtt: Mqtt = Mqtt()
     network: Network = Network()
@@ -60,17 +50,6 @@ class Settings(BaseSettings):
         if any(isinstance(radio, LorawanRadio) for radio in self.radios):
             nodes = tuple(node.model_copy(update={"id": as_eui(node.id)}) for node in nodes)
         return build_site(self.site, self.floors, nodes, self.zones)
-
-    @classmethod
-    def settings_customise_sources(
-        cls,
-        settings_cls: type[BaseSettings],
-        init_settings: PydanticBaseSettingsSource,
-        env_settings: PydanticBaseSettingsSource,
-        dotenv_settings: PydanticBaseSettingsSource,
-        file_secret_settings: PydanticBaseSettingsSource,
-    ) -> tuple[PydanticBaseSettingsSource, ...]:
-        return env_settings, init_settings
 
     @model_validator(mode="after")
     def _tables_agree(self) -> Self:

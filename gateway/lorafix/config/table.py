@@ -13,7 +13,13 @@ config_folder: ContextVar[Path] = ContextVar("config_folder")  # set while a fil
 
 
 class Table(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, hide_input_in_errors=True)
+    model_config = ConfigDict(
+        extra="forbid",
+        frozen=True,
+        allow_inf_nan=False,
+        hide_input_in_errors=True,
+        defer_build=True,  # a table that is only validated within another needs no validator of its own
+    )
 
 
 def _id_text(value: object) -> object:

@@ -1,9 +1,8 @@
 """A gateway that only forwards what it hears. It keeps off the site's own topics, `status` included."""
 
+import logging
 import time
 from collections import Counter
-
-import structlog
 
 from firmware_protocol import ProtocolError, decode_beacon
 from lorafix.broker.client import Broker
@@ -17,7 +16,7 @@ from lorafix.readings.reading import Packet, Reading
 from lorafix.system.lifetime import on_hangup, run_until_stopped
 from lorafix.system.problems import Problem, Problems
 
-log = structlog.get_logger()
+log = logging.getLogger(__name__)
 
 
 class Forwarder:
@@ -50,8 +49,7 @@ class Forwarder:
     async def run(self) -> None:
         on_hangup(lambda: log.info("a forwarder has nothing to reload"))
         jobs = {"broker": self._broker.run(), "health": self._health.run(), **self._receivers.jobs()}
-        # Every wait is bounded, so only the loop itself can hang.
-        await run_until_stopped(jobs, lambda: True, log.bind(node=self._name))
+        await run_until_stopped(jobs, {"node": self._name})
 
     def packet(self, packet: Packet) -> None:
         try:

@@ -1,10 +1,9 @@
 """The daemon's hold on its state file. A bad disk never stops positions."""
 
 import hashlib
+import logging
 import time
 from pathlib import Path
-
-import structlog
 
 from firmware_protocol import ReplayGuard
 from lorafix.daemon.state import State, StateFile
@@ -19,7 +18,7 @@ from lorafix.track.pipeline import Pipeline
 LOOK_S = 2.0
 TRIES, BETWEEN_TRIES_S = 8, 0.25  # for a read error that passes
 
-log = structlog.get_logger()
+log = logging.getLogger(__name__)
 
 
 class Persistence:

@@ -2,10 +2,9 @@
 
 import asyncio
 import contextlib
+import logging
 from collections.abc import Callable
 from pathlib import Path
-
-import structlog
 
 from lorafix.config import Settings, load
 from lorafix.config.loading import SITE_TABLES
@@ -15,7 +14,7 @@ from lorafix.system.lifetime import on_hangup
 from lorafix.system.problems import Problems
 from lorafix.system.threads import in_thread
 
-log = structlog.get_logger()
+log = logging.getLogger(__name__)
 
 
 class Reloader:
@@ -55,7 +54,7 @@ class Reloader:
             self._problems.set("restart_needed", restart if waiting else None, subject=waiting)
             site = new.to_site()
             self._apply(site)
-            log.info("config reloaded", anchors=len(site.anchors), zones=len(site.zones))
+            log.info("config reloaded", extra={"anchors": len(site.anchors), "zones": len(site.zones)})
 
     async def run(self) -> None:
         wanted = asyncio.Event()

@@ -2,11 +2,10 @@
 
 import asyncio
 import json
+import logging
 import math
 from collections.abc import Awaitable, Callable, Mapping
 from typing import Any
-
-import structlog
 
 from lorafix.broker.client import Broker
 from lorafix.broker.session import Message
@@ -18,7 +17,7 @@ MAX_WAITING = 32
 
 Action = Callable[[Mapping[str, Any]], Awaitable[dict[str, Any]]]  # raises InputError
 
-log = structlog.get_logger()
+log = logging.getLogger(__name__)
 
 
 class Requests:
@@ -36,7 +35,7 @@ class Requests:
         except InputError:
             raise
         except Exception as error:  # a request must not stop the daemon
-            log.exception("a request failed", action=action)
+            log.exception("a request failed", extra={"action": action})
             raise InputError(f"it failed ({error!r}); please report this, with the log") from error
 
     async def run(self, nodes_known: asyncio.Event) -> None:

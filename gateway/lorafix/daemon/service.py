@@ -9,8 +9,6 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import structlog
-
 from firmware_protocol import KEY_BYTES
 from lorafix.broker.client import Broker
 from lorafix.broker.topics import Topics
@@ -54,8 +52,6 @@ if TYPE_CHECKING:
 TICK_S = 1.0
 RELEASE_EVERY_S = 10.0
 STALLED_S = 300.0  # work that has taken this long is hung, and starves the watchdog
-
-log = structlog.get_logger()
 
 
 def _record(recorder: Recorder, time_s: float, reading: Reading) -> None:
@@ -144,7 +140,7 @@ class Service:
         jobs = {name: start() for name, start in self._jobs.items()} | self.receivers.jobs()
         gc.collect()
         gc.freeze()  # what exists now lasts, so the collector need not walk it again
-        await run_until_stopped(jobs, self._making_progress, log.bind(site=self._pipeline.site.id), stop)
+        await run_until_stopped(jobs, {"site": self._pipeline.site.id}, self._making_progress, stop)
 
     def _judge(self, settings: Settings) -> Health:
         """The sources of problems, in the order of the data's path: the first fault is the verdict."""

@@ -1,10 +1,9 @@
 """What every radio on a serial port does: open it, serve it, and start again after a fault."""
 
 import asyncio
+import logging
 import time
 from abc import ABC, abstractmethod
-
-import structlog
 
 from lorafix.sources.base import RadioStatus, Sink
 from lorafix.sources.port import Port, RadioError, open_port
@@ -13,7 +12,7 @@ from lorafix.system.backoff import Backoff
 LONGEST_RETRY_S = 4.0
 STABLE_S = 60.0  # this long after the last connection, a fault that the log has already named is news again
 
-log = structlog.get_logger()
+log = logging.getLogger(__name__)
 
 
 class WiredRadio(ABC):
@@ -48,7 +47,7 @@ class WiredRadio(ABC):
         self.status.connected, self.status.problem = True, None
         if None not in self._logged:
             self._logged.add(None)
-            log.info("radio connected", kind=self.status.kind, port=self.status.source)
+            log.info("radio connected", extra={"kind": self.status.kind, "port": self.status.source})
 
     def _note_fault(self, problem: str) -> None:
         if None in self._logged and time.monotonic() - (self._connected_at_s or 0.0) > STABLE_S:
@@ -57,4 +56,7 @@ class WiredRadio(ABC):
         if problem not in self._logged:
             self._logged.add(problem)
             self._logged.discard(None)
-            log.warning("radio fault", kind=self.status.kind, port=self.status.source, problem=problem)
+            log.warning(
+                "radio fault",
+                extra={"kind": self.status.kind, "port": self.status.source, "problem": problem},
+            )

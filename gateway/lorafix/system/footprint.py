@@ -1,14 +1,11 @@
 """Keeping a long-running process small."""
 
 import ctypes
-import importlib
 import platform
-import sys
 
 M_TRIM_THRESHOLD, M_MMAP_THRESHOLD, M_ARENA_MAX = -1, -3, -8  # see mallopt(3)
 OWN_MAPPING_FROM_BYTES = 1 << 20
 KEPT_FREE_BYTES = 16 << 20  # until `release`; with less, a solve spends half its time on page faults
-LOGGING_EXTRAS = ("rich", "greenlet")  # structlog loads them if they are installed: 5 MB that we never use
 
 _GLIBC = ctypes.CDLL(None) if platform.libc_ver()[0] == "glibc" else None
 
@@ -19,11 +16,6 @@ def economise() -> None:
         _GLIBC.mallopt(M_ARENA_MAX, 1)
         _GLIBC.mallopt(M_MMAP_THRESHOLD, OWN_MAPPING_FROM_BYTES)
         _GLIBC.mallopt(M_TRIM_THRESHOLD, KEPT_FREE_BYTES)
-    hidden = [name for name in LOGGING_EXTRAS if name not in sys.modules]
-    sys.modules.update(dict.fromkeys(hidden))  # type: ignore[arg-type]  # None makes an import fail
-    importlib.import_module("structlog")
-    for name in hidden:
-        del sys.modules[name]
 
 
 def release() -> None:

@@ -1,15 +1,17 @@
-"""Running named tasks until told to stop."""
+"""Running named tasks until told to stop. Under systemd it reports readiness and feeds the watchdog."""
 
 import asyncio
+import contextlib
+import logging
+import os
 import signal
+import socket
 from collections.abc import Callable, Coroutine, Mapping
 from typing import Any
 
-from structlog.typing import FilteringBoundLogger
+Jobs = dict[str, Coroutine[Any, Any, None]]  # by the task's name
 
-from lorafix.system.systemd import Notifier
-
-Jobs = Mapping[str, Coroutine[Any, Any, None]]
+log = logging.getLogger(__name__)
 
 
 def on_hangup(handler: Callable[[], object]) -> None:
@@ -20,21 +22,38 @@ def on_hangup(handler: Callable[[], object]) -> None:
 
 async def run_until_stopped(
     jobs: Jobs,
-    making_progress: Callable[[], bool],
-    log: FilteringBoundLogger,
+    identity: Mapping[str, str],
+    making_progress: Callable[[], bool] = lambda: True,
     stop: asyncio.Event | None = None,
 ) -> None:
-    """Until SIGTERM, SIGINT or `stop`. A task that raises ends them all, so that systemd starts afresh."""
-    stop, notifier = stop or asyncio.Event(), Notifier()
+    """Until SIGTERM, SIGINT or `stop`. A task that raises ends them all, so that systemd starts afresh.
+
+    `identity` is for the log. Without `making_progress`, the watchdog only notices a hung event loop.
+    """
+    stop = stop or asyncio.Event()
     for number in (signal.SIGTERM, signal.SIGINT):
         asyncio.get_running_loop().add_signal_handler(number, stop.set)
     async with asyncio.TaskGroup() as group:
-        jobs = {**jobs, "watchdog": notifier.watchdog(making_progress)}
+        jobs = jobs | {"watchdog": _feed_watchdog(making_progress)}
         tasks = [group.create_task(job, name=name) for name, job in jobs.items()]
-        notifier.ready()
-        log.info("started")
+        _notify_systemd(b"READY=1")
+        log.info("started", extra=identity)
         await stop.wait()
-        notifier.stopping()
+        _notify_systemd(b"STOPPING=1")
         for task in reversed(tasks):
             task.cancel()
-    log.info("stopped")
+    log.info("stopped", extra=identity)
+
+
+async def _feed_watchdog(making_progress: Callable[[], bool]) -> None:
+    while timeout_s := int(os.environ.get("WATCHDOG_USEC", "0")) / 1e6:
+        if making_progress():
+            _notify_systemd(b"WATCHDOG=1")
+        await asyncio.sleep(timeout_s / 3)
+
+
+def _notify_systemd(message: bytes) -> None:
+    """See sd_notify(3). A leading @ stands for the abstract namespace."""
+    if address := os.environ.get("NOTIFY_SOCKET"):
+        with contextlib.suppress(OSError), socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as channel:
+            channel.sendto(message, socket.MSG_DONTWAIT, "\0" + address[1:] if address[0] == "@" else address)

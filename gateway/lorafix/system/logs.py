@@ -1,28 +1,30 @@
 """Logging to standard error: readable on a terminal, JSON anywhere else."""
 
+import json
 import logging
 import sys
+from datetime import UTC, datetime
 
-import structlog
+_STANDARD = {"message", *vars(logging.makeLogRecord({}))}  # a record's other attributes are its `extra`
+
+
+class _Formatter(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        extra = {key: value for key, value in vars(record).items() if key not in _STANDARD}
+        event, level = record.getMessage(), record.levelname.lower()
+        time = f"{datetime.fromtimestamp(record.created, UTC):%Y-%m-%dT%H:%M:%S.%fZ}"
+        failure = {"exception": self.formatException(record.exc_info)} if record.exc_info else {}
+        if not sys.stderr.isatty():
+            return json.dumps(
+                extra | {"event": event, "level": level, "timestamp": time} | failure, default=repr
+            )
+        line = " ".join([time, f"[{level}]", event, *(f"{key}={value!r}" for key, value in extra.items())])
+        return "\n".join([line, *failure.values()])
 
 
 def configure(level: str = "info") -> None:
-    """Send structlog's events and the libraries' warnings through one renderer."""
-    common: list[structlog.typing.Processor] = [
-        structlog.stdlib.add_log_level,
-        structlog.processors.TimeStamper(fmt="iso"),
-        structlog.processors.format_exc_info,  # plain tracebacks: local variables may hold secrets
-    ]
-    renderer: structlog.typing.Processor = (
-        structlog.dev.ConsoleRenderer(exception_formatter=structlog.dev.plain_traceback)
-        if sys.stderr.isatty()
-        else structlog.processors.JSONRenderer()
-    )
-    structlog.configure(
-        processors=[*common, renderer],
-        wrapper_class=structlog.make_filtering_bound_logger(level),
-        logger_factory=structlog.WriteLoggerFactory(sys.stderr),
-    )
+    """`level` is for our own messages. Libraries log only warnings and errors."""
     handler = logging.StreamHandler()
-    handler.setFormatter(structlog.stdlib.ProcessorFormatter(processor=renderer, foreign_pre_chain=common))
+    handler.setFormatter(_Formatter())
     logging.basicConfig(level=logging.WARNING, handlers=[handler], force=True)
+    logging.getLogger("lorafix").setLevel(level.upper())

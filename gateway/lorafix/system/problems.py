@@ -1,15 +1,14 @@
 """What is wrong now, for `health`. Each cause is logged once, however often it comes and goes."""
 
+import logging
 import math
 from collections.abc import Callable, Iterable, Sequence
 from typing import Literal, NamedTuple, Self
 
-import structlog
-
 REPEAT_AFTER_S = 3600.0  # of being absent
 MOST_LISTED = 50
 
-log = structlog.get_logger()
+log = logging.getLogger(__name__)
 
 
 class Problem(NamedTuple):
@@ -98,6 +97,6 @@ class Problems:
     def _log_if_new(self, problem: Problem, error: BaseException | None = None) -> None:
         key, now_s = (problem.code, problem.subject, problem.blocking), self._clock()
         if now_s - self._seen_s.get(key, -math.inf) >= REPEAT_AFTER_S:
-            traceback = {"exc_info": error} if error else {}
-            log.warning(problem.message, code=problem.code, blocking=problem.blocking, **traceback)
+            extra = {"code": problem.code, "blocking": problem.blocking}
+            log.warning(problem.message, extra=extra, exc_info=error)
         self._seen_s[key] = now_s

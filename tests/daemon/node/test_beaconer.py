@@ -10,7 +10,6 @@ import shutil
 from pathlib import Path
 
 import pytest
-from structlog.testing import capture_logs
 
 from firmware_protocol import DEFAULT_BEACON_BYTES, Beacon, decode_beacon, encode_beacon
 from lorafix.config import Settings
@@ -162,14 +161,13 @@ def test_thousands_of_beacons_take_a_handful_of_writes(monkeypatch):
     "content",
     [b"", b'{"version":1,"counter":12', bytes(50), b'{"version":2,"counter":5,"silence_s":1.0}'],
 )
-def test_a_damaged_state_file_stops_beacons_and_is_named_once_and_kept(content):
+def test_a_damaged_state_file_stops_beacons_and_is_named_once_and_kept(content, caplog):
     path, site = state_directory() / "node-1.json", Site()
     path.parent.mkdir()
     path.write_bytes(content)
-    with capture_logs() as logs:
-        hurried(site.run(600))
+    hurried(site.run(600))
     assert not site.beacons
-    assert [entry["problem"] for entry in logs] == [site.beaconer.problem]
+    assert [record.problem for record in caplog.records] == [site.beaconer.problem]
     assert f"{path} is damaged" in site.beaconer.problem
     assert path.read_bytes() == content
 

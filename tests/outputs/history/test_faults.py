@@ -5,7 +5,6 @@ import sqlite3
 from contextlib import closing, contextmanager
 
 import pytest
-from structlog.testing import capture_logs
 
 from lorafix.errors import InputError
 from lorafix.outputs.history import output
@@ -17,8 +16,7 @@ def full_disk():
     usual = resource.getrlimit(resource.RLIMIT_FSIZE)
     resource.setrlimit(resource.RLIMIT_FSIZE, (0, usual[1]))
     try:
-        with capture_logs():  # pytest keeps them in a file
-            yield
+        yield
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, usual)
 

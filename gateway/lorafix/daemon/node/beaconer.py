@@ -2,10 +2,9 @@
 
 import asyncio
 import contextlib
+import logging
 import random
 from collections.abc import Callable
-
-import structlog
 
 from firmware_protocol import Node, ProtocolError
 from lorafix.config import Settings
@@ -20,7 +19,7 @@ RADIO_POLL_S = 0.25  # while it is not connected
 LONGEST_RETRY_S = 60.0  # of the state file
 FAILURES_WORTH_NAMING = 3  # transmissions in a row
 
-log = structlog.get_logger()
+log = logging.getLogger(__name__)
 
 
 def _now_s() -> float:
@@ -127,9 +126,9 @@ class Beaconer:
 
     async def _transmit(self, payload: bytes) -> None:
         if await self._radio.transmit(payload):
-            log.debug("beacon sent", node=self._config.node, bytes=len(payload))
+            log.debug("beacon sent", extra={"node": self._config.node, "bytes": len(payload)})
             if self.problem:
-                log.info("beaconing again", node=self._config.node)
+                log.info("beaconing again", extra={"node": self._config.node})
             self._failures, self.problem = 0, None
             if self._on_sent:
                 self._on_sent(payload)
@@ -143,5 +142,5 @@ class Beaconer:
 
     def _name_problem(self, problem: str) -> None:
         if problem != self.problem:
-            log.error("not beaconing", node=self._config.node, problem=problem)
+            log.error("not beaconing", extra={"node": self._config.node, "problem": problem})
         self.problem = problem

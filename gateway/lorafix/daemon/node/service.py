@@ -1,6 +1,6 @@
 """A process that is only a node."""
 
-import structlog
+import logging
 
 from lorafix.config import Settings
 from lorafix.config.radios import PacketRadio
@@ -9,7 +9,7 @@ from lorafix.readings.reading import Packet, Reading
 from lorafix.sources import serial_radios
 from lorafix.system.lifetime import run_until_stopped
 
-log = structlog.get_logger()
+log = logging.getLogger(__name__)
 
 
 class _NodeSink:
@@ -29,7 +29,7 @@ class _NodeSink:
     def rejected(self, reason: str) -> None:
         if reason not in self._named:
             self._named.add(reason)
-            log.info("ignoring some of what the radio hears", reason=reason)
+            log.info("ignoring some of what the radio hears", extra={"reason": reason})
 
 
 class NodeService:
@@ -49,6 +49,4 @@ class NodeService:
     async def run(self) -> None:
         """Until SIGTERM or SIGINT."""
         jobs = {"radio": self._radio.run(_NodeSink(self._beaconer)), "beacons": self._beaconer.run()}
-        await run_until_stopped(
-            jobs, lambda: True, log.bind(node=self._config.node)
-        )  # every wait is bounded, so only the loop can hang
+        await run_until_stopped(jobs, {"node": self._config.node})

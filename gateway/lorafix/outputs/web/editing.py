@@ -1,11 +1,11 @@
 """The editor's routes, under /api/edit. The guard lets nobody reach them without a pass."""
 
 import asyncio
+import logging
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any, TypeVar
 
-import structlog
 from pydantic import BaseModel, ValidationError
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
@@ -27,7 +27,7 @@ from lorafix.system.threads import in_thread
 
 MAX_DRAFT_BYTES = 2 * MAX_CONFIG_BYTES
 
-log = structlog.get_logger()
+log = logging.getLogger(__name__)
 _Model = TypeVar("_Model", bound=BaseModel)
 
 
@@ -81,7 +81,7 @@ class Editing:
                 return refusal(409, "the site was changed meanwhile", **self._described(await self._open()))
             except DraftError as error:
                 return refusal(422, str(error), table=error.table, id=error.entry_id)
-            log.info("the site was saved from the page", path=str(file.path))
+            log.info("the site was saved from the page", extra={"path": str(file.path)})
             problem = await self._apply(saving.site)
             return JSONResponse(self._described(await self._open()) | {"problem": problem})
 

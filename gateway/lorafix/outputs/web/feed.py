@@ -2,11 +2,10 @@
 
 import asyncio
 import json
+import logging
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from contextlib import contextmanager
-
-import structlog
 
 from lorafix.outputs.web import views
 from lorafix.outputs.web.output import WebOutput
@@ -16,7 +15,7 @@ NODES_PER_S = 500  # a larger site's table is sent less often, so that its cost 
 LAST_SEEN_S = 3.0  # the table is sent this often even without an event, for when each node was heard
 FORMAT_VERSION = 2
 
-log = structlog.get_logger()
+log = logging.getLogger(__name__)
 
 
 class Feed:

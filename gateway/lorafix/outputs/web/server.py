@@ -8,7 +8,6 @@ import socket
 from collections.abc import Callable, Iterator
 from typing import Any
 
-import structlog
 import uvicorn
 from starlette.types import ASGIApp, Receive, Scope, Send
 
@@ -26,7 +25,7 @@ SEND_BUFFER_BYTES = 64 << 10  # little can queue for a slow client, so what it g
 STALLED_S = 30  # a client that takes nothing for this long is dropped
 CLOSING_S = 2
 
-log = structlog.get_logger()
+log = logging.getLogger(__name__)
 
 
 class Listener(socket.socket):
@@ -107,7 +106,7 @@ async def serve(output: WebOutput, listeners: list[Listener]) -> None:
     server = _Server(config)
     serving = asyncio.create_task(server.serve(list(listeners)), name="web server")
     feeding = asyncio.create_task(feed.run(), name="map feed")
-    log.info("serving the map", url=address(output.web.host, output.passes.port))
+    log.info("serving the map", extra={"url": address(output.web.host, output.passes.port)})
     try:
         await asyncio.shield(serving)
     finally:

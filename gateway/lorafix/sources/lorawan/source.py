@@ -1,10 +1,9 @@
 """The `chirpstack` and `things-stack` radios: a network server's uplink events, over MQTT."""
 
 import asyncio
+import logging
 from functools import partial
 from typing import cast
-
-import structlog
 
 from lorafix.broker.client import Broker
 from lorafix.broker.session import Message
@@ -15,7 +14,7 @@ from lorafix.sources.base import RadioStatus, Sink, UplinkSink
 
 STATUS_POLL_S = 0.5
 
-log = structlog.get_logger()
+log = logging.getLogger(__name__)
 
 
 class NetworkServer:
@@ -46,10 +45,12 @@ class NetworkServer:
         if problem and problem not in self._logged:
             self._logged.add(problem)
             self._logged.discard(None)
-            log.warning("radio fault", kind=status.kind, topic=status.source, problem=problem)
+            log.warning(
+                "radio fault", extra={"kind": status.kind, "topic": status.source, "problem": problem}
+            )
         elif status.connected and None not in self._logged:
             self._logged.add(None)
-            log.info("radio connected", kind=status.kind, topic=status.source)
+            log.info("radio connected", extra={"kind": status.kind, "topic": status.source})
 
     def _receive(self, sink: UplinkSink, message: Message) -> None:
         outcome = "retained" if message.retained else parse_event(message.payload, self._config.kind)
