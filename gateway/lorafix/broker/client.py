@@ -167,11 +167,11 @@ class Broker:
             )
         self._session, session.on_message, session.on_room = session, self._deliver, self._flush
         session.on_published, session.on_subscribed = self._published, self._subscribed
+        self._subscribe(session, self._handlers)  # first, since another thread may act on `status`
         self.status.connected, self.status.problem, self.status.version = True, None, session.version
         self.status.reconnects += self.connected.is_set()
         retrying = asyncio.create_task(self._retry_refused(session), name="broker retries")
         try:
-            self._subscribe(session, self._handlers)
             self.republish()
             self.connected.set()
             return await session.until_lost()

@@ -11,7 +11,7 @@ import paho.mqtt.client as paho
 
 from lorafix.limits import MAX_UNREAD_BYTES
 
-CHUNK_BYTES = 256 << 10
+CHUNK_BYTES = 4 << 20  # about what a socket can hold
 PACKETS_AT_ONCE = 100  # then other tasks have their turn
 
 

@@ -59,7 +59,7 @@ def _record(recorder: Recorder, time_s: float, reading: Reading) -> None:
 
 
 async def _release_memory() -> None:
-    """Solves do this too, but a quiet site has few of them."""
+    """What the event loop's own work has freed."""
     while True:
         await asyncio.sleep(RELEASE_EVERY_S)
         footprint.release()

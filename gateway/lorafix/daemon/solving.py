@@ -9,7 +9,6 @@ from typing import Any
 from lorafix.errors import InputError
 from lorafix.limits import FEWEST_ANCHORS
 from lorafix.outputs.payloads import model_row, rounded
-from lorafix.system import footprint
 from lorafix.system.problems import Problems
 from lorafix.system.threads import in_thread
 from lorafix.track.pipeline import TICK_S, Job, Pipeline
@@ -89,7 +88,6 @@ class Solving:
             if self.busy_for_s() < patience_s:
                 self._problems.set("solve_overrun", None)
             self._began_s = None
-            footprint.release()
         self._problems.set("solve_failed", None)
         if not self._pipeline.finish(job, links, solution):
             self.wake()

@@ -11,6 +11,9 @@ MANY_STRAY_IDS = 10
 def input_problems(ingest: Ingest, now_s: float) -> Iterator[Problem]:
     for code, message in ingest.levels.faults.items():
         yield Problem.of(code, message, blocking=ingest.levels.useless)
+    if dropped := ingest.frames["overrun"]:
+        cause = f"{dropped:,} uplinks were dropped, since they came faster than they could be taken in"
+        yield Problem("uplinks_dropped", cause, "narrow the radio's topic, or use a faster machine")
     if ingest.gateways.problem:
         yield Problem.of("gateway_location", ingest.gateways.problem)
     for node, shared in ingest.clashes.current(now_s):

@@ -22,7 +22,6 @@ from lorafix.outputs.web import plans
 from lorafix.outputs.web.messages import read_body, refusal
 from lorafix.outputs.web.output import WebOutput
 from lorafix.simulation.planning.forecast import forecast
-from lorafix.system import footprint
 from lorafix.system.threads import in_thread
 
 MAX_DRAFT_BYTES = 2 * MAX_CONFIG_BYTES
@@ -109,19 +108,13 @@ class Editing:
                 name = await in_thread(lambda: plans.store(data, path))
             except OSError as error:
                 raise cannot_write(path.parent / "plans", error) from None
-            finally:
-                footprint.release()
         return JSONResponse({"file": name})
 
     async def _predict(self, request: Request) -> Response:
         asked, solved = await _parsed(request, _Predicting), self._source.solved()
         async with self._predicting:
-            try:
-                return JSONResponse(
-                    await in_thread(lambda: _prediction(asked, solved[1].model if solved else None))
-                )
-            finally:
-                footprint.release()
+            model = solved[1].model if solved else None
+            return JSONResponse(await in_thread(lambda: _prediction(asked, model)))
 
     async def _add_reference(self, request: Request) -> Response:
         reference = (await _parsed(request, _Reference)).model_dump(exclude_none=True)
