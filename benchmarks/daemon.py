@@ -29,7 +29,7 @@ import click
 
 from firmware_protocol import AirProfile, Beacon, Heard, NodeConfig, encode_beacon, encode_frame
 from lorafix.limits import MAX_ZONES
-from lorafix.simulation import Simulation
+from lorafix.simulation.network import Simulation
 from tests.support.broker import Mosquitto, free_port
 from tests.support.daemon import ROOT, Daemon, anchor_tables, write
 from tests.support.terminal import Terminal
@@ -172,8 +172,9 @@ def record_site(tape, nodes: int, hours: int) -> None:
     site = Simulation(NodeConfig(0, KEY, AirProfile(), 30), places, {"gateway": (side_m(nodes) / 2,) * 2})
     with click.progressbar(range(1, hours + 1), label="simulating", file=sys.stderr) as bar:
         for hour in bar:
-            for arrival in site.run(3600 * hour):
-                tape.write(struct.pack("<dH", arrival.time_s, len(arrival.data)) + arrival.data)
+            for packet in site.run(3600 * hour):
+                frame = encode_frame(Heard(packet.payload, packet.rssi_dbm, packet.snr_db))
+                tape.write(struct.pack("<dH", site.now_s, len(frame)) + frame)
             site.carry(
                 str(rng.randint(7, nodes)), (rng.uniform(0, side_m(nodes)), rng.uniform(0, side_m(nodes)))
             )

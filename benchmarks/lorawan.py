@@ -22,7 +22,6 @@ import click
 import numpy as np
 
 import lorafix
-from lorafix.readings.lorawan.encoding import encode
 from lorafix.readings.lorawan.events import parse_event
 from lorafix.readings.reading import Coordinates, Reception, Uplink
 from lorafix.site.geodesy import Origin
@@ -30,6 +29,7 @@ from tests.support.broker import Listener, Mosquitto
 from tests.support.daemon import ROOT, Daemon
 from tests.support.lorawan import NOISE_DBM, SERVERS, check_against_schema, degrees, eui
 from tests.support.town import Town
+from tests.support.uplinks import encode
 
 SIDE_M = 20_000
 WEAKEST_SNR_DB = -12

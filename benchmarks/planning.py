@@ -14,12 +14,15 @@ from unittest.mock import patch
 import numpy as np
 
 from firmware_protocol import KEY_BYTES, AirProfile, NodeConfig
-from lorafix import simulation
 from lorafix.cli import output
 from lorafix.locate.averaging import average
 from lorafix.locate.solver import solve
 from lorafix.readings.columns import Readings
-from lorafix.simulation.planning import Design, predict_accuracy, predict_traffic, spread_anchors
+from lorafix.simulation.channel import Channel, Conditions
+from lorafix.simulation.network import Simulation
+from lorafix.simulation.planning.accuracy import predict_accuracy
+from lorafix.simulation.planning.layout import Design, spread_anchors
+from lorafix.simulation.planning.traffic import predict_traffic
 from lorafix.site.model import Floor, Site, SiteNode, Zone
 
 READINGS = 5  # per direction
@@ -50,7 +53,7 @@ def design(outline, nodes, anchors=4, tags=0, floors=1, zones=(), **conditions):
     corners = tuple(map(tuple, outline))
     storeys = tuple(Floor(str(k) if floors > 1 else None, None, 3.0 * k, corners) for k in range(floors))
     site = Site({str(k): node for k, node in enumerate(listed)}, storeys, zones)
-    return Design(site, nodes, AirProfile(), simulation.Conditions(**conditions), tags)
+    return Design(site, nodes, AirProfile(), Conditions(**conditions), tags)
 
 
 def with_anchor(plan, place):
@@ -64,7 +67,7 @@ def simulated_error_m(plan, layouts):
     names, errors_m, listens = [str(k) for k in range(plan.nodes)], [], plan.listens
     for seed in range(1, layouts + 1):
         places = plan.layout(np.random.default_rng(seed))
-        channel = simulation.Channel(places, plan.profile, plan.conditions, seed, plan.site)
+        channel = Channel(places, plan.profile, plan.conditions, seed, plan.site)
         readings = [
             (turn % plan.nodes, heard.radio, int(heard.rssi_dbm))
             for turn in range(READINGS * plan.nodes)
@@ -81,7 +84,7 @@ def simulated_loss(site, interval_s, beacons):
     """The share of receptions that overlaps spoil, with the real node logic on the simulated channel."""
     counts, total = Counter(), Counter()
 
-    class Counting(simulation.Channel):
+    class Counting(Channel):
         def receptions(self, transmission):
             heard = super().receptions(transmission)
             audible = np.delete(transmission.power_dbm, transmission.sender) >= site.profile.sensitivity_dbm
@@ -92,7 +95,7 @@ def simulated_loss(site, interval_s, beacons):
     for seed in range(LOSS_LAYOUTS):
         xy = site.layout(np.random.default_rng(seed))
         with patch("lorafix.simulation.network.Channel", Counting):
-            running = simulation.Simulation(
+            running = Simulation(
                 template,
                 dict(enumerate(map(tuple, xy))),
                 {},

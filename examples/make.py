@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from firmware_protocol import AirProfile
-from lorafix.simulation import Channel, Conditions
+from lorafix.simulation.channel import Channel, Conditions
 
 OUTLINE = [(0, 0), (30, 0), (30, 12), (16, 12), (16, 20), (0, 20)]
 ANCHORS = {

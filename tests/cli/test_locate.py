@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from lorafix.cli import plots
+from lorafix.cli import options
 from lorafix.files import read_anchors
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
@@ -148,7 +148,7 @@ def test_the_map_shows_names_as_text(locate, tmp_path):
 
 
 def test_plot_without_matplotlib_says_what_to_install(locate, monkeypatch):
-    monkeypatch.setattr(plots, "find_spec", lambda name: None)
+    monkeypatch.setattr(options, "find_spec", lambda name: None)
     assert "lorafix[plot]" in locate("--plot", "map.png").err
 
 

@@ -8,7 +8,8 @@ from lorafix.files.text import natural_order
 
 
 def test_csv_keeps_text_as_text_and_numbers_as_numbers(capsys):
-    output.print_csv(["a", "b"], [["=SUM(A1)", -1.5], ["-x", None], ["\t@y\x1b", 2], ['p,"q"', 0]])
+    rows = [["=SUM(A1)", -1.5], ["-x", None], ["\t@y\x1b", 2], ['p,"q"', 0]]
+    output.print_csv(["a", "b"], [{"a": a, "b": b} for a, b in rows])
     assert capsys.readouterr().out == 'a,b\n\'=SUM(A1),-1.5\n\'-x,\n\\t@y\\x1b,2\n"p,""q""",0\n'
 
 

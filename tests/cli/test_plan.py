@@ -113,3 +113,11 @@ def test_a_mistake_exits_2_with_its_cause(lorafix, words, message):
     outcome = lorafix("plan", *words)
     assert (outcome.status, outcome.out) == (2, "")
     assert message in outcome.err
+
+
+def test_anchors_in_degrees_are_measured_from_the_configs_origin(lorafix, tmp_path):
+    config, anchors = tmp_path / "site.toml", tmp_path / "anchors.csv"
+    config.write_text("[site]\nlatitude = 52.004\nlongitude = 5.004\noutline = [[0, 0], [70, 0], [0, 112]]\n")
+    anchors.write_text("node,latitude,longitude\na,52.004,5.004\nb,52.004,5.005\nc,52.005,5.004\n")
+    outcome = lorafix("plan", "--config", config, "--anchors", anchors, "--tags", 2, "--format", "json")
+    assert json.loads(outcome.out)["anchors"][0] == {"node": "a", "x": 0, "y": 0}

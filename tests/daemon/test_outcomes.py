@@ -4,11 +4,11 @@ import random
 
 import pytest
 
-from firmware_protocol import AirProfile, Beacon, FrameDecoder, NodeConfig, encode_beacon
+from firmware_protocol import AirProfile, Beacon, NodeConfig, encode_beacon
 from lorafix.config import Settings
 from lorafix.daemon.outcomes import Outcomes
 from lorafix.readings.reading import Packet, Reading
-from lorafix.simulation import Simulation
+from lorafix.simulation.network import Simulation
 from lorafix.sources.base import RadioStatus
 from lorafix.system.problems import Problems, Verdict
 from lorafix.track.pipeline import Pipeline
@@ -177,14 +177,13 @@ def test_a_check_that_cannot_wait_gets_the_same_cause():
 
 @pytest.mark.parametrize(("nodes", "interval_s", "overloaded"), [(300, 2, True), (30, 30, False)])
 def test_an_overloaded_channel_is_named(nodes, interval_s, overloaded):
-    rng, decoder = random.Random(0), FrameDecoder()
+    rng = random.Random(0)
     places = {n: (rng.uniform(0, 20), rng.uniform(0, 20)) for n in range(5, nodes + 1)}
     template = NodeConfig(0, KEY, AirProfile(869_850_000, tx_power_dbm=7), interval_s)
     site = Simulation(template, places | {int(n): at for n, at in ANCHORS.items()}, {"gateway": (9, 9)})
     gateway = Gateway()
     for _ in range(15):
-        for arrival in site.run(site.now_s + interval_s):
-            for frame in decoder.feed(arrival.data):
-                gateway.ingest.packet(Packet(frame.payload, "gateway", frame.signal_dbm, frame.snr_db))
+        for packet in site.run(site.now_s + interval_s):
+            gateway.ingest.packet(packet)
         gateway.wait(interval_s, 30)
     assert (gateway.verdict.code == "channel_overloaded") == overloaded

@@ -6,9 +6,9 @@ import math
 import numpy as np
 import pytest
 
-from lorafix.readings.lorawan.encoding import encode
 from tests.support import lorawan
 from tests.support.daemon import ROOT, THINGS, config, placed, warned
+from tests.support.uplinks import encode
 
 
 def ask(daemon, listener, action, **request):

@@ -12,9 +12,10 @@ from datetime import UTC, datetime
 
 import pytest
 
-from firmware_protocol import AirProfile, NodeConfig
+from firmware_protocol import AirProfile, Heard, NodeConfig, encode_frame
 from lorafix.files import read_links
-from lorafix.simulation import Conditions, Simulation
+from lorafix.simulation.channel import Conditions
+from lorafix.simulation.network import Simulation
 from tests.support import schemas
 from tests.support.broker import wait_for
 from tests.support.daemon import ANCHORS, ROOT, THINGS, config, placed, warned, write
@@ -37,9 +38,9 @@ def test_simulated_framed_beacons_come_out_as_retained_positions(broker, port, s
     )
     daemon.until(lambda: daemon.logged("radio connected"))
     began_s = time.monotonic()
-    for arrival in site.run(12):
-        time.sleep(max(0, began_s + arrival.time_s - time.monotonic()))
-        write(port, arrival.data)
+    for packet in site.run(12):
+        time.sleep(max(0, began_s + site.now_s - time.monotonic()))
+        write(port, encode_frame(Heard(packet.payload, packet.rssi_dbm, packet.snr_db)))
     things["gateway"] = (30, 18)
     daemon.until(lambda: placed(listener, things, within_m=20))
 

@@ -6,7 +6,7 @@ import subprocess
 import sys
 
 from firmware_protocol import AirProfile
-from lorafix.simulation import Conditions
+from lorafix.simulation.channel import Conditions
 from tests.daemon.node.processes import FAST_BAND, lorafix, radio_table
 from tests.support.asynchronous import on_event_loop
 from tests.support.boards import Board, run_in_real_time

@@ -32,7 +32,6 @@ from lorafix.files import read_links
 from lorafix.outputs.messages import Fix, Messages
 from lorafix.outputs.recorder import Recorder
 from lorafix.readings.ingest import Ingest
-from lorafix.readings.lorawan.encoding import encode
 from lorafix.readings.lorawan.events import SKIPPED, parse_event
 from lorafix.readings.reading import Packet
 from lorafix.readings.roster import Roster
@@ -44,6 +43,7 @@ from lorafix.system.problems import Problems
 from tests.fuzz.target import CUT, KEY, check_packet, saved, target
 from tests.support.lorawan import SERVERS, degrees, uplink_at
 from tests.support.terminal import Collector, background
+from tests.support.uplinks import encode
 
 BEACON_TAG_BYTES, ENVELOPE_TAG_BYTES = 6, 16
 BODIES = [

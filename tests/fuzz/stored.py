@@ -96,7 +96,7 @@ def _table(read, data):
     """The outcome, which must not depend on where the blocks of rows end, or on the fast way of splitting."""
     path = saved(data)
     outcome = _or_refusal(read, path)
-    for name, value in ("BLOCK_ROWS", 1), ("_Table._split", lambda *_: None):
+    for name, value in ("BLOCK_ROWS", 1), ("_CsvReader._split", lambda *_: None):
         with mock.patch(f"lorafix.files.table.{name}", value):
             assert repr(_or_refusal(read, path)) == repr(outcome)
     return outcome

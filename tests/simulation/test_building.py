@@ -3,8 +3,9 @@ import pytest
 
 from benchmarks.planning import box, design, rooms
 from firmware_protocol import AirProfile
-from lorafix.simulation import Channel, Conditions, Roaming
 from lorafix.simulation.building import Building
+from lorafix.simulation.channel import Channel, Conditions
+from lorafix.simulation.motion import Carried
 
 SITE = design(box(30, 10), 9, floors=2, zones=rooms(30, 10, 2, 3)).site
 
@@ -38,5 +39,5 @@ def test_a_radio_that_is_carried_upstairs_is_heard_through_the_floor():
 
 def test_a_roaming_node_visits_every_floor():
     outline = np.array(box(30, 10), float)
-    route = Roaming(outline, 100, (1,), [outline])
+    route = Carried(outline, 100, (1,), [outline])
     assert {route(time_s)[2] for time_s in range(0, 2000, 7)} == {0, 1}

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from firmware_protocol import AirProfile
-from lorafix.simulation import Channel, Conditions
+from lorafix.simulation.channel import Channel, Conditions
 
 CLEAN = Conditions(shadowing_db=0, fading_db=0, gain_db=0)
 PROFILE = AirProfile()

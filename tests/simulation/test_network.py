@@ -4,8 +4,10 @@ from itertools import pairwise
 import numpy as np
 import pytest
 
-from firmware_protocol import AirProfile, FrameDecoder, NodeConfig, ReplayGuard, decode_beacon
-from lorafix.simulation import Conditions, Roaming, Simulation, Walker, scatter
+from firmware_protocol import AirProfile, NodeConfig, ReplayGuard, decode_beacon
+from lorafix.simulation.channel import Conditions
+from lorafix.simulation.motion import Carried, Walker, scatter
+from lorafix.simulation.network import Simulation
 from lorafix.site.geometry import inside
 
 KEY = bytes(range(16))
@@ -21,12 +23,7 @@ def site(template=JITTERED, nodes=NODES, **options):
 
 
 def beacons(simulated, until_s):
-    decoder = FrameDecoder()
-    return [
-        (arrival, frame, decode_beacon(frame.payload, KEY))
-        for arrival in simulated.run(until_s)
-        for frame in decoder.feed(arrival.data)
-    ]
+    return [(simulated.now_s, heard, decode_beacon(heard.payload, KEY)) for heard in simulated.run(until_s)]
 
 
 def test_the_seed_decides_the_bytes_however_time_is_cut():
@@ -48,7 +45,7 @@ def test_reports_follow_the_true_positions():
         assert links > 600
         if moved_to:
             simulated.carry("3", moved_to)
-    assert (simulated.truth(299)["3"], simulated.truth()["3"]) == (NODES[3], (100, 40))
+    assert simulated.truth()["3"] == (100, 40)
 
 
 def test_jittered_beacons_collide_and_slotted_ones_do_not():
@@ -60,15 +57,8 @@ def test_jittered_beacons_collide_and_slotted_ones_do_not():
     assert all(len(beacon.neighbours) == 15 for *_, beacon in settled)
 
 
-def test_a_switched_off_node_is_silent_and_returns_with_a_higher_counter():
-    simulated = site(first_counter=1000)
-    beacons(simulated, 200)
-    simulated.switch("5", on=False)
-    assert all(5 not in (b.node, *b.neighbours) for *_, b in beacons(simulated, 500)[-80:])
-    simulated.switch("5", on=True)
-    assert min(b.counter for *_, b in beacons(simulated, 700) if b.node == 5) >= 1064
-    simulated.switch("gateway", on=False)
-    assert not beacons(simulated, 800)
+def test_nodes_count_from_the_first_counter():
+    assert min(beacon.counter for *_, beacon in beacons(site(first_counter=1000), 200)) == 1000
 
 
 @pytest.mark.parametrize("template", [JITTERED, SLOTTED])
@@ -76,9 +66,9 @@ def test_the_replay_guard_believes_an_honest_site_with_weak_links_and_two_receiv
     nodes = dict(enumerate(scatter(ROOM * 80, template.slots or 40, seed=1)))
     simulated = Simulation(template, nodes, {"west": (0, 600), "east": (1600, 600)})
     guard, readings = ReplayGuard(), []
-    for arrival, _, beacon in beacons(simulated, 80 * template.interval_s):
-        if guard.admit(beacon, arrival.receiver, arrival.time_s).report:
-            dated = guard.date(beacon, arrival.time_s)
+    for time_s, heard, beacon in beacons(simulated, 80 * template.interval_s):
+        if guard.admit(beacon, heard.receiver, time_s).report:
+            dated = guard.date(beacon, time_s)
             assert None not in dated
             pairs = zip(beacon.neighbours, dated, strict=True)
             readings += [
@@ -89,7 +79,7 @@ def test_the_replay_guard_believes_an_honest_site_with_weak_links_and_two_receiv
 
 def test_routes_stay_inside_at_a_walk_and_can_be_asked_in_any_order():
     times_s = np.arange(0, 600, 0.5).tolist()
-    roaming, walker = Roaming(ROOM, 100, (0,)), Walker(ROOM, 30, 600, (1,))
+    roaming, walker = Carried(ROOM, 100, (0,)), Walker(ROOM, 30, 600, (1,))
     assert walker(29) is None
     assert roaming(0) == roaming(70) != roaming(100)
     for route in roaming, walker:

@@ -67,7 +67,7 @@ async def test_anchors_that_cannot_beacon_listen():
 
 def test_anchors_stand_where_they_were_put_and_the_rest_inside_the_outline():
     outline = [(100.0, 100.0), (110.0, 100.0), (100.0, 110.0)]
-    truth = radio(outline=outline, nodes=30, slots=0, moving=40).truth()
+    truth = radio(outline=outline, nodes=30, slots=0, moving=40).simulation.truth()
     assert {name: truth.pop(name) for name in ANCHORS} == ANCHORS
     assert len(truth) == 30
     assert inside(np.array(outline), np.array(list(truth.values()))).all()
@@ -76,12 +76,18 @@ def test_anchors_stand_where_they_were_put_and_the_rest_inside_the_outline():
 @pytest.mark.parametrize("anchors", [{}, {"1": (5.0, 0.0), "2": (9.0, 0.0)}])
 def test_anchors_that_span_no_area_still_give_a_site(anchors):
     simulated = radio(anchors, walker=True)
-    assert len(set(simulated.truth().values())) == len(anchors) + 3
-    assert simulated.walker() is None  # the site starts empty
+    assert len(set(simulated.simulation.truth().values())) == len(anchors) + 3
+    assert simulated.simulation.walker() is None  # the site starts empty
 
 
 def test_scattered_nodes_get_time_slots_of_their_own():
-    assert set(radio({"5": (0.0, 0.0), "10": (9.0, 9.0)}).truth()) == {"5", "10", "3", "4", "gateway"}
+    assert set(radio({"5": (0.0, 0.0), "10": (9.0, 9.0)}).simulation.truth()) == {
+        "5",
+        "10",
+        "3",
+        "4",
+        "gateway",
+    }
 
 
 @pytest.mark.parametrize(

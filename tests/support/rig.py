@@ -3,11 +3,10 @@
 import math
 import random
 
-from firmware_protocol import FrameDecoder
 from lorafix.broker.topics import Topics
 from lorafix.config import Settings
 from lorafix.outputs.mqtt import NodeTopics
-from lorafix.readings.reading import Packet, Reading
+from lorafix.readings.reading import Reading
 from lorafix.track.pipeline import Pipeline
 from tests.support.daemon import ANCHORS, ROOT
 
@@ -81,15 +80,11 @@ class Rig:
             self.solve()
 
     def listen(self, site, seconds, solve_every_s=5.0):
-        """Beacons from a lorafix.simulation.Site."""
-        decoder = FrameDecoder()
+        """Beacons from a lorafix.simulation.network.Simulation."""
         for _ in range(round(seconds / solve_every_s)):
-            for arrival in site.run(site.now_s + solve_every_s):
-                self.now_s = arrival.time_s
-                for frame in decoder.feed(arrival.data):
-                    self.ingest.packet(
-                        Packet(frame.payload, arrival.receiver, frame.signal_dbm, frame.snr_db)
-                    )
+            for packet in site.run(site.now_s + solve_every_s):
+                self.now_s = site.now_s
+                self.ingest.packet(packet)
             self.now_s = site.now_s
             self.solve()
 

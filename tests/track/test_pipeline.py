@@ -8,7 +8,7 @@ import pytest
 
 from firmware_protocol import AirProfile, NodeConfig
 from lorafix.readings.reading import Reading
-from lorafix.simulation import Site
+from lorafix.simulation.network import Simulation
 from tests.support.daemon import ANCHORS, THINGS
 from tests.support.rig import KEY, Rig
 
@@ -137,7 +137,7 @@ def test_a_move_of_a_few_metres_changes_zone_promptly(seed):
 def test_when_the_radio_falls_silent_every_node_keeps_its_last_position():
     places = {int(node): at for node, at in EVERYONE.items()}
     rig = Rig(zones=HALVES)
-    rig.listen(Site(NodeConfig(0, KEY, AirProfile(), 30), places, {"gateway": (9, 9)}), 1800, 15)
+    rig.listen(Simulation(NodeConfig(0, KEY, AirProfile(), 30), places, {"gateway": (9, 9)}), 1800, 15)
     before, silent_s = {node: rig.xy(node) for node in THINGS}, rig.now_s + 1
     rig.wait(600)
     assert all(math.dist(rig.xy(node), before[node]) < 0.5 for node in THINGS)
@@ -233,7 +233,7 @@ def test_lossy_beacons_with_rotating_reports_give_steady_positions_and_follow_a_
     places = (
         anchors | {str(n): (rng.uniform(1, 29), rng.uniform(1, 19)) for n in range(7, 31)} | {"7": (3, 3)}
     )
-    site = Site(
+    site = Simulation(
         NodeConfig(0, KEY, AirProfile(), 30), {int(n): at for n, at in places.items()}, {"gateway": (14, 9)}
     )
     rig = Rig(anchors)

@@ -3,27 +3,23 @@
 import http.client
 import socket
 from contextlib import closing
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
 
+from lorafix.config import load
 from lorafix.errors import InputError
+from lorafix.outputs.web.passes import LIFETIMES_S, PASS_HEADER, Passes, key_path
+from lorafix.system.storage import state_directory
 
-if TYPE_CHECKING:
-    from lorafix.outputs.web.passes import Passes
-
-PATIENCE_S = 10
+TIMEOUT_S = 10
 
 
 @click.command()
 @click.option("--config", required=True, type=click.Path(path_type=Path), help="The running daemon's config.")
 def command(config: Path) -> None:
     """Print a short-lived link that opens the map for editing."""
-    from lorafix.config import load
-    from lorafix.outputs.web.passes import LIFETIMES_S, Passes, key_path
-    from lorafix.system.storage import state_directory
-
     settings = load(config, check_site=False)
     if not (settings.web.enabled and settings.solver.enabled):
         raise InputError(f"{config}: this gateway serves no page; enable [web] and [solver], and restart it")
@@ -41,24 +37,20 @@ def command(config: Path) -> None:
     if not _is_accepted(passes):
         raise InputError(f"the daemon does not answer on port {passes.port}; {start}")
     click.echo(passes.link())
-    minutes = LIFETIMES_S["ticket"] // 60
-    click.echo(
-        f"\nOpen this within {minutes} minutes. Until then, whoever has it can edit the site.", err=True
-    )
+    note, minutes = partial(click.echo, err=True), LIFETIMES_S["ticket"] // 60
+    note(f"\nOpen this within {minutes} minutes. Until then, whoever has it can edit the site.")
     machine = socket.gethostname().partition(".")[0]
     if passes.host != passes.local_host:
-        click.echo(f"From another machine: {passes.link(f'{machine}.local')}", err=True)
+        note(f"From another machine: {passes.link(f'{machine}.local')}")
     elif settings.web.loopback:
         tunnel = f"ssh -L {passes.port}:localhost:{passes.port} USER@{machine}.local"
-        click.echo(f"From another machine, first run this there: {tunnel}", err=True)
+        note(f"From another machine, first run this there: {tunnel}")
 
 
-def _is_accepted(passes: "Passes") -> bool:
+def _is_accepted(passes: Passes) -> bool:
     """A daemon that was killed leaves its key behind."""
-    from lorafix.outputs.web.passes import PASS_HEADER
-
     try:
-        with closing(http.client.HTTPConnection(passes.local_host, passes.port, PATIENCE_S)) as connection:
+        with closing(http.client.HTTPConnection(passes.local_host, passes.port, TIMEOUT_S)) as connection:
             connection.request("POST", "/api/edit/session", headers={PASS_HEADER: passes.issue("ticket")})
             return connection.getresponse().status == http.client.OK
     except (OSError, http.client.HTTPException):

@@ -11,17 +11,16 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 import click
 
 from lorafix.cli import output
-from lorafix.cli.options import FILE
+from lorafix.cli.options import FILE, format_option
 from lorafix.config import Settings, load
 from lorafix.errors import InputError, listed
 from lorafix.files.text import natural_order, quoted
-from lorafix.outputs.history.archive import COLUMNS, Archive, Entry
+from lorafix.outputs.history.archive import COLUMNS, Archive
 from lorafix.outputs.history.geojson import track_features, zone_features
 from lorafix.outputs.history.schema import history_path
 from lorafix.outputs.history.typed_times import Typed, parse_time
 from lorafix.outputs.history.visits import TOTAL_COLUMNS, VISIT_COLUMNS, Whereabouts, time_per_zone, visits
 from lorafix.site.ids import loose_id, normal_id
-from lorafix.site.model import Site
 from lorafix.system.storage import state_directory
 
 DEFAULT_SPAN_S = 86_400
@@ -45,7 +44,7 @@ GAPS = {
 @click.option("--people", is_flag=True, help="Ask about untagged people in place of nodes.")
 @click.option("--timezone", metavar="NAME", help="Such as Europe/Berlin or UTC. [default: this machine's]")
 @click.option("--file", "path", type=FILE, help="Read this history file, not the one in the state folder.")
-@output.map_format_option
+@format_option()
 def command(
     config: Path,
     nodes: tuple[str, ...],
@@ -72,20 +71,27 @@ def command(
     settings, local, now_s = load(config), _time_zone(timezone), time.time()
     site, archive = settings.to_site(), _archive(settings, path, people)
     names = archive.names()
-    asked = sorted({_find("node", node, names) for node in nodes} or names, key=natural_order)
+    asked = sorted({_id_meant("node", node, names) for node in nodes} or names, key=natural_order)
 
     if spanned or (nodes and at is None):
         from_s, to_s = _span(start, end, now_s, local)
         entries = [entry for node in asked for entry in archive.track(node, from_s, to_s)]
     else:
-        from_s = to_s = _moment(at or "now", now_s, local)
+        from_s, to_s = _typed("--at", at or "now", now_s, local)
+        if from_s != to_s:
+            fix = "add the time, or give it as both --from and --to"
+            raise InputError(f"--at {quoted(at or '')} is a whole day; {fix}")
         entries = sorted(archive.at(from_s, asked), key=lambda entry: natural_order(entry.position.node))
-    warnings = _warnings(archive, entries, (from_s, to_s), now_s, local)
+    warnings = [f"{_iso(from_s, local)} is in the future."] if from_s > now_s else []
+    if (recorded_s := archive.span()) and to_s < recorded_s[0]:
+        warnings.append(f"the history starts at {_iso(recorded_s[0], local)}.")
+    if any(a.position.node == b.position.node and b.time_s < a.until_s for a, b in pairwise(entries)):
+        warnings.append("the clock was set back, so some times come twice; the rows are in their true order.")
 
     stays: Sequence[Whereabouts] = time_per_zone(visits(entries)) if totals else visits(entries)
     if zone is not None:
         recorded = {stay.zone: stay.zone for stay in stays if stay.zone}
-        wanted = _find("zone", zone, recorded | {z.id: z.name or z.id for z in site.zones})
+        wanted = _id_meant("zone", zone, recorded | {z.id: z.name or z.id for z in site.zones})
         stays = [stay for stay in stays if stay.gap or stay.zone == wanted]
         entries = [entry for entry in entries if entry.gap or entry.position.zone == wanted]
 
@@ -97,15 +103,17 @@ def command(
         output.print_json({key: rows, "from": from_s, "to": to_s, "warnings": warnings})
         return
     if output_format == "geojson":
-        _print_geojson(site, stays if by_zone else None, entries)
-    elif output_format == "csv":
-        timed = "time" in columns
-        rows = [row | {"local_time": _iso(row["time"], local)} for row in rows] if timed else rows
-        output.print_rows_as_csv([*columns, *["local_time"] * timed], rows)
-    else:
+        origin = output.origin_for_geojson(site)
+        output.print_geojson(
+            zone_features(stays, site, origin) if by_zone else track_features(entries, origin)
+        )
+    elif output_format == "table":
         _print_table(columns, rows, names, local)
-    for warning in warnings:
-        output.warn(warning)
+    elif "time" in columns:
+        output.print_csv([*columns, "local_time"], (r | {"local_time": _iso(r["time"], local)} for r in rows))
+    else:
+        output.print_csv(columns, rows)
+    output.warn(*warnings)
 
 
 def _archive(settings: Settings, path: Path | None, people: bool) -> Archive:
@@ -122,7 +130,7 @@ def _archive(settings: Settings, path: Path | None, people: bool) -> Archive:
     )
 
 
-def _find(kind: str, typed: str, names: Mapping[str, str]) -> str:
+def _id_meant(kind: str, typed: str, names: Mapping[str, str]) -> str:
     """The id that the user means: as it is, or else by its name or another spelling."""
     if (text := normal_id(typed)) in names:
         return text
@@ -149,15 +157,6 @@ def _typed(option: str, text: str, now_s: float, local: tzinfo | None, after_s: 
         raise InputError(f"{option} {error}") from None
 
 
-def _moment(at: str, now_s: float, local: tzinfo | None) -> float:
-    start_s, end_s = _typed("--at", at, now_s, local)
-    if start_s != end_s:
-        raise InputError(
-            f"--at {quoted(at)} is a whole day; add the time, or give it as both --from and --to"
-        )
-    return start_s
-
-
 def _span(start: str | None, end: str | None, now_s: float, local: tzinfo | None) -> tuple[float, float]:
     from_s = None if start is None else _typed("--from", start, now_s, local).start_s
     to_s = now_s if end is None else _typed("--to", end, now_s, local, from_s).end_s
@@ -166,31 +165,6 @@ def _span(start: str | None, end: str | None, now_s: float, local: tzinfo | None
     if from_s >= to_s:
         raise InputError(f"--from is {_iso(from_s, local)}, which is not before the end, {_iso(to_s, local)}")
     return from_s, to_s
-
-
-def _warnings(
-    archive: Archive,
-    entries: Sequence[Entry],
-    asked_s: tuple[float, float],
-    now_s: float,
-    local: tzinfo | None,
-) -> list[str]:
-    warnings = []
-    if asked_s[0] > now_s:
-        warnings.append(f"{_iso(asked_s[0], local)} is in the future.")
-    if (span_s := archive.span()) and asked_s[1] < span_s[0]:
-        warnings.append(f"the history starts at {_iso(span_s[0], local)}.")
-    if any(a.position.node == b.position.node and b.time_s < a.until_s for a, b in pairwise(entries)):
-        warnings.append("the clock was set back, so some times come twice; the rows are in their true order.")
-    return warnings
-
-
-def _print_geojson(site: Site, stays: Sequence[Whereabouts] | None, entries: Sequence[Entry]) -> None:
-    output.require_origin(site)
-    if origin := site.origin:
-        output.print_geojson(
-            site, track_features(entries, origin) if stays is None else zone_features(stays, site, origin)
-        )
 
 
 def _print_table(
@@ -216,10 +190,6 @@ def _iso(unix_s: float, local: tzinfo | None) -> str:
 def _duration(seconds: float) -> str:
     minutes, past_s = divmod(round(seconds), 60)
     hours, minutes = divmod(minutes, 60)
-    return (
-        f"{hours} h {minutes:02} min"
-        if hours
-        else f"{minutes} min {past_s:02} s"
-        if minutes
-        else f"{past_s} s"
-    )
+    if hours:
+        return f"{hours} h {minutes:02} min"
+    return f"{minutes} min {past_s:02} s" if minutes else f"{past_s} s"

@@ -5,60 +5,52 @@ import re
 import shlex
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import Any
 
 import click
 
-from lorafix.cli.options import FILE
+from lorafix.cli.options import FILE, choice
+from lorafix.cli.output import warn
+from lorafix.cli.setup import board as boards
+from lorafix.cli.setup import drafts
+from lorafix.cli.setup.ports import serial_ports
+from lorafix.config import load
+from lorafix.config.radios import DEVICES
 from lorafix.errors import InputError
+from lorafix.files.sites import read_anchors
+from lorafix.files.text import printable
 from lorafix.limits import FEWEST_ANCHORS
-
-if TYPE_CHECKING:
-    from lorafix.cli.setup.drafts import RadioChoice, ServerChoice
-    from lorafix.site.model import Site
+from lorafix.site.model import Site, SiteNode
 
 KINDS = ("rak3172", "rnode", "wio-e5", "rn2483", "framed", "text")
 SERVERS = ("chirpstack", "things-stack")
-BOARDS = ("heltec-v3", "lilygo-t3s3", "xiao-s3", "rak3172", "rak3172-wisblock")
 USUAL_PORT = "/dev/ttyUSB0"
 UNCHOSEN_PORT = "/dev/serial/by-id/CHOOSE-ONE"
 
 
 @click.command()
 @click.option("--config", type=FILE, help="The file to write.  [default: config.toml, or nodeID.toml]")
-@click.option(
-    "--kind",
-    type=click.Choice(KINDS + SERVERS, case_sensitive=False),
-    help="The radio, or a LoRaWAN server.  [default: rak3172]",
-)
+@click.option("--kind", type=choice(KINDS + SERVERS), help="A radio or LoRaWAN server.  [default: rak3172]")
 @click.option("--port", help="Its serial port.  [default: the only USB adapter]")
 @click.option(
-    "--node",
-    "nodes",
-    multiple=True,
-    metavar="ID",
-    help="Its id; with --board, ids such as 2-4,7.  [default: 1]",
+    "--node", multiple=True, metavar="ID", help="Its id; with --board, ids such as 2-4,7.  [default: 1]"
 )
 @click.option(
     "--anchor", multiple=True, metavar="ID=X,Y", help="An anchor, in metres; or use `lorafix edit`."
 )
 @click.option("--anchors", type=FILE, help="Anchors from a CSV file with node, and x and y or degrees.")
-@click.option("--site", "site_id", metavar="ID", help="The site's name in topics.  [default: home]")
+@click.option("--site", metavar="ID", help="The site's name in topics.  [default: home]")
 @click.option("--broker", metavar="HOST[:PORT]", help="The MQTT broker.  [default: 127.0.0.1]")
 @click.option("--server", metavar="HOST[:PORT]", help="A LoRaWAN server's own broker.  [default: --broker]")
 @click.option("--username", help="The login there. Its password goes into the file.")
 @click.option(
     "--tls/--no-tls", default=None, help="For --server.  [default: on for things-stack or port 8883]"
 )
+@click.option("--join", type=FILE, help="Write a node's config, with this gateway config's key and channel.")
 @click.option(
-    "--join", type=FILE, help="Write a node's config, with the key and channel of this gateway config."
+    "--board", type=choice(boards.BOARDS), help="With --join, write a folder to upload to each such board."
 )
-@click.option(
-    "--board",
-    type=click.Choice(BOARDS, case_sensitive=False),
-    help="With --join, write a folder to upload to each such board, in place of a config.",
-)
-@click.option("--tag", "tags", multiple=True, metavar="IDS", help="Boards that only send, and sleep between.")
+@click.option("--tag", multiple=True, metavar="IDS", help="Boards that only send, and sleep between.")
 @click.option(
     "--interval",
     type=click.FloatRange(0.05, 86_400),
@@ -67,25 +59,7 @@ UNCHOSEN_PORT = "/dev/serial/by-id/CHOOSE-ONE"
 )
 @click.option("--bridge", is_flag=True, help="A board to be a USB radio of kind framed.")
 @click.option("--no-steps", is_flag=True, help="Do not say what to do next.")
-def command(
-    config: Path | None,
-    kind: str | None,
-    port: str | None,
-    nodes: tuple[str, ...],
-    anchor: tuple[str, ...],
-    anchors: Path | None,
-    site_id: str | None,
-    broker: str | None,
-    server: str | None,
-    username: str | None,
-    tls: bool | None,
-    join: Path | None,
-    board: str | None,
-    tags: tuple[str, ...],
-    interval: float | None,
-    bridge: bool,
-    no_steps: bool,
-) -> None:
+def command(no_steps: bool, **options: Any) -> None:
     """Write a config, with a fresh key if it is for radios, and list the serial ports.
 
     \b
@@ -94,92 +68,95 @@ def command(
     lorafix init --join config.toml --node 2
     lorafix init --join config.toml --board heltec-v3 --bridge --node 2-4 --tag 5-6
     """
-    from lorafix.cli.setup import drafts
-    from lorafix.cli.setup.board import join_boards, parse_ids
-    from lorafix.config import load
-    from lorafix.config.loading import parse
-
-    if (server and kind not in SERVERS) or (not server and (username or tls is not None)):
+    given = {name: value for name, value in options.items() if value or (name, value) == ("tls", False)}
+    lorawan, ids = options["kind"] in SERVERS, boards.parse_ids("--node", options["node"])
+    if given.keys() & {"server", "username", "tls"} and not (lorawan and "server" in given):
         raise InputError(f"--username and --tls go with --server, which needs --kind {' or '.join(SERVERS)}")
-    if kind in SERVERS and (port or nodes or join):
-        raise InputError(
-            f"--kind {kind} takes no --port, --node or --join; its broker is --server HOST[:PORT]"
-        )
-    if board:
-        if not join or config or kind or port or anchor or anchors or site_id or broker:
-            raise InputError(
-                "--board needs --join CONFIG, and takes only --node, --tag, --interval and --bridge"
-            )
-        done, steps = join_boards(load(join), board, nodes, tags, bridge, interval)
-        click.echo("\n".join(done if no_steps else [*done, "\n  ".join(["\nNext:", *steps])]))
-        return
-    ids = parse_ids("--node", nodes)
-    node = ids[0] if ids else None
-    if len(ids) > 1 or tags or bridge or interval:
-        raise InputError(
-            f"--tag, --interval, --bridge and several ids need --board: one of {', '.join(BOARDS)}"
-        )
-    radio: drafts.RadioChoice | drafts.ServerChoice
-    if join:
-        if node is None or kind == "text" or anchor or anchors or site_id or broker:
-            raise InputError("--join needs --node ID, and takes only --config, --port and a modem's --kind")
-        gateway = load(join)
-        kind = kind or next((radio.kind for radio in gateway.radios if radio.kind in KINDS[:-1]), KINDS[0])
-        config, radio = config or Path(f"node{node}.toml"), drafts.RadioChoice(kind, port or USUAL_PORT, node)
-        text, site = drafts.node_config(gateway, radio), None
+    if lorawan and given.keys() & {"port", "node", "join"}:
+        fix = "its broker is --server HOST[:PORT]"
+        raise InputError(f"--kind {given['kind']} takes no --port, --node or --join; {fix}")
+    if "board" in given:
+        steps = _write_boards(given, ids)
+    elif len(ids) > 1 or given.keys() & {"tag", "bridge", "interval"}:
+        names = ", ".join(boards.BOARDS)
+        raise InputError(f"--tag, --interval, --bridge and several ids need --board: one of {names}")
     else:
-        config, site = config or Path("config.toml"), _site(anchor, anchors)
-        if kind in SERVERS:
-            address = _address(server) if server else None
-            given_port = address and address[1]
-            usually = given_port == 8883 or (kind == "things-stack" and given_port != 1883)
-            radio = drafts.ServerChoice(kind, address, username, usually if tls is None else tls)
-        else:
-            radio = drafts.RadioChoice(kind or KINDS[0], _choose_port(port), 1 if node is None else node)
-        text = drafts.gateway_config(site_id or "home", _address(broker or "127.0.0.1"), radio, site)
-    parse(text, Path(f"{config} (not written)"))
-    drafts.save_new(config, text)
-    click.echo(f"Wrote {config}: {_summary(radio)}")
+        steps = _write_node(given, ids) if "join" in given else _write_gateway(given, ids)
     if not no_steps:
-        click.echo("\n  ".join(["\nNext:", *_steps(shlex.quote(str(config)), radio, site)]))
+        click.echo("\n  ".join(["\nNext:", *steps]))
 
 
-def _summary(radio: "RadioChoice | ServerChoice") -> str:
-    from lorafix.cli.setup.drafts import ServerChoice
+def _write_boards(given: dict[str, Any], ids: list[int]) -> list[str]:
+    """This and the other two writers return what the user should do next."""
+    if "join" not in given or given.keys() - {"board", "join", "node", "tag", "interval", "bridge"}:
+        raise InputError("--board needs --join CONFIG, and takes only --node, --tag, --interval and --bridge")
+    board, tags = boards.BOARDS[given["board"]], boards.parse_ids("--tag", given.get("tag", ()))
+    gateway = load(given["join"])
+    sketches = boards.plan_sketches(gateway, board, ids, tags, "bridge" in given, given.get("interval"))
+    boards.write_folders(board, sketches, Path())
+    for sketch in sketches:
+        click.echo(f"Wrote {sketch.name}/: {sketch.job}.")
+    if ids or tags:
+        click.echo(f"A node's {boards.SETTINGS_FILE} holds the site's key, so keep these folders private.")
+    return boards.upload_steps(board, sketches[0])
 
-    if isinstance(radio, ServerChoice):
-        summary = (
-            f"uplinks from {radio.kind}, on {radio.address[0] if radio.address else 'the [mqtt] broker'}."
+
+def _write_node(given: dict[str, Any], ids: list[int]) -> list[str]:
+    if not ids or given.get("kind") == "text" or given.keys() - {"join", "node", "config", "port", "kind"}:
+        raise InputError("--join needs --node ID, and takes only --config, --port and a modem's --kind")
+    gateway, config = load(given["join"]), given.get("config", Path(f"node{ids[0]}.toml"))
+    kind = given.get("kind") or next((radio.kind for radio in gateway.packet_radios), KINDS[0])
+    radio = {"kind": kind, "port": given.get("port", USUAL_PORT), "node": ids[0]}
+    name = _save(config, drafts.node_config(gateway, radio), radio)
+    check, run = (f"lorafix {verb} --config {name}" for verb in ("check", "node"))
+    return ["Copy it to the node, privately. There:", check, run]
+
+
+def _write_gateway(given: dict[str, Any], ids: list[int]) -> list[str]:
+    site, kind = _site(given.get("anchor", ()), given.get("anchors")), given.get("kind", KINDS[0])
+    radio = {"kind": kind}
+    if "server" in given:
+        radio |= _address(given["server"])
+        usually = radio.get("port") == 8883 or (kind == "things-stack" and radio.get("port") != 1883)
+        radio["tls"] = given.get("tls", usually)
+        radio |= {"username": given["username"], "password": ""} if "username" in given else {}
+    elif kind not in SERVERS:
+        radio["port"] = _choose_port(given.get("port"))
+        radio |= {"node": ids[0] if ids else 1, "beacon": True} if kind in DEVICES else {}
+    broker = _address(given.get("broker", "127.0.0.1"))
+    text = drafts.gateway_config(given.get("site", "home"), broker, radio, site)
+    name = _save(given.get("config", Path("config.toml")), text, radio)
+    check, run, edit = (f"lorafix {verb} --config {name}" for verb in ("check", "run", "edit"))
+    steps = [check, run]
+    if kind not in SERVERS and len(site.anchors) < FEWEST_ANCHORS:
+        steps = [run, f"{edit}    (place three anchors or more on the map)", check]
+    if kind in DEVICES:
+        steps.append(f"lorafix init --join {name} --node ID    (a config for each other node)")
+        steps.append(
+            f"lorafix init --join {name} --board heltec-v3 --node IDS    (or a folder for each board)"
         )
-        return summary + "\nPut the password or API key into it, under [[radios]]." * bool(radio.username)
-    role = "text lines" if radio.kind == "text" else f"node {radio.node}, kind {radio.kind},"
-    unchosen = "\nSet its port to the radio's, from the list above." * (radio.port == UNCHOSEN_PORT)
-    return f"{role} on {radio.port}.{unchosen}"
-
-
-def _steps(name: str, radio: "RadioChoice | ServerChoice", site: "Site | None") -> list[str]:
-    """A node's config has no `site`."""
-    check = f"lorafix check --config {name}"
-    if site is None:
-        return ["Copy it to the node, privately. There:", check, f"lorafix node --config {name}"]
-    steps = [check, f"lorafix run --config {name}"]
-    if radio.kind in SERVERS:
-        return steps
-    if len(site.anchors) < FEWEST_ANCHORS:
-        steps = [steps[1], f"lorafix edit --config {name}    (place three anchors or more on the map)", check]
-    if radio.kind != "text":
-        steps += [
-            f"lorafix init --join {name} --node ID    (a config for each other node)",
-            f"lorafix init --join {name} --board {BOARDS[0]} --node IDS    (or a folder for each board)",
-        ]
     return steps
+
+
+def _save(config: Path, text: str, radio: dict[str, Any]) -> str:
+    """Returns its name, as a shell needs it."""
+    drafts.save_new(config, text)
+    if radio["kind"] in SERVERS:
+        click.echo(
+            f"Wrote {config}: uplinks from {radio['kind']}, on {radio.get('host', 'the [mqtt] broker')}."
+        )
+    else:
+        role = f"node {radio['node']}, kind {radio['kind']}," if "node" in radio else "text lines"
+        click.echo(f"Wrote {config}: {role} on {radio['port']}.")
+    if "username" in radio:
+        click.echo("Put the password or API key into it, under [[radios]].")
+    if radio.get("port") == UNCHOSEN_PORT:
+        click.echo("Set its port to the radio's, from the list above.")
+    return shlex.quote(str(config))
 
 
 def _choose_port(given: str | None) -> str:
     """Among several adapters it does not guess, since another may be a Zigbee stick or a UPS."""
-    from lorafix.cli.setup.ports import serial_ports
-    from lorafix.files.text import printable
-
     ports = serial_ports()
     click.echo("Serial ports:" if ports else "No serial ports found.")
     for port in ports:
@@ -188,11 +165,8 @@ def _choose_port(given: str | None) -> str:
     return given or (adapters[0] if len(adapters) == 1 else UNCHOSEN_PORT)
 
 
-def _site(given: tuple[str, ...], file: Path | None) -> "Site":
-    from lorafix.files import read_anchors
-    from lorafix.site.model import Site, SiteNode
-
-    site = read_anchors(file) if file else Site()
+def _site(given: tuple[str, ...], file: Path | None) -> Site:
+    site = read_anchors(file, warn) if file else Site()
     if given and (site.origin or site.has_floors):
         raise InputError(f"--anchor cannot add to {file}, which has degrees or floors; add a row there")
     nodes = dict(site.nodes)
@@ -211,8 +185,8 @@ def _site(given: tuple[str, ...], file: Path | None) -> "Site":
     return replace(site, nodes=nodes)
 
 
-def _address(text: str) -> tuple[str, int | None]:
+def _address(text: str) -> dict[str, Any]:
     """Anything odd is passed on as the host, for the settings to refuse."""
     if parts := re.fullmatch(r"(?:\[(.+)\]|([^:]+))(?::([0-9]{1,5}))?", text):
-        return parts[1] or parts[2], int(parts[3]) if parts[3] else None
-    return text, None
+        return {"host": parts[1] or parts[2], "port": parts[3] and int(parts[3])}
+    return {"host": text}

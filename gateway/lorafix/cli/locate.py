@@ -5,19 +5,14 @@ from typing import Any, get_args
 
 import click
 
-from lorafix.api.locating import LocateResult, locate
+from lorafix.api.locating import locate
 from lorafix.cli import options, output
-from lorafix.cli.plots.positions import draw_positions
 from lorafix.locate.types import Method, Optimizer
-from lorafix.outputs.payloads import model_row, point_feature, position_fields, position_row
+from lorafix.outputs.payloads import model_row, position_fields, position_row
 
 
 @click.command("locate")
-@click.argument("links", type=options.FILE)
-@options.site_options
-@options.references_option
-@options.truth_option
-@output.map_format_option
+@options.file_options
 @click.option(
     "--method",
     type=options.choice(get_args(Method)),
@@ -34,29 +29,19 @@ def command(output_format: str, plot: Path | None, **arguments: Any) -> None:
     LINKS is CSV with the columns tx, rx and rssi and one row per reading, or saved LoRaWAN events.
     """
     result = locate(**arguments, progress=output.progress)
-    _print(result, output_format)
-    if plot:
-        draw_positions(plot, result.positions, result.site)
-
-
-def _print(result: LocateResult, output_format: str) -> None:
-    fields = position_fields(result.site)
+    fields, footnote = position_fields(result.site), None
     rows = [position_row(position, fields) for position in result.positions]
-    if output_format == "json":
-        model, solve_ms = model_row(result.model), round(result.solve_ms, 2)
-        whole = {"positions": rows, "model": model, "warnings": result.warnings, "solve_ms": solve_ms}
-        output.print_json(whole | output.score_entry(result.score))
-        return
-    if output_format == "geojson":
-        output.print_geojson(result.site, map(point_feature, rows))
-    elif output_format == "csv":
-        output.print_rows_as_csv(fields, rows)
-    else:
-        noted = [row | {"note": result.notes.get(row["node"], "")} for row in rows]
-        output.print_rows_as_table([*fields, *["note"] * bool(result.notes)], noted)
-        if fit := result.model:
-            click.echo(
-                f"\nIn metres. Path loss: {fit.rssi_at_1m:.1f} dBm at 1 m, exponent {fit.exponent:.2f}, "
-                f"noise {fit.sigma:.1f} dB."
-            )
-    output.conclude(result.score, result.warnings, output_format)
+    model, solve_ms = model_row(result.model), round(result.solve_ms, 2)
+    as_json = {"positions": rows, "model": model, "warnings": result.warnings, "solve_ms": solve_ms}
+    if output_format == "table" and result.notes:
+        fields, rows = (*fields, "note"), [row | {"note": result.notes.get(row["node"], "")} for row in rows]
+    if fit := result.model:
+        footnote = (
+            f"In metres. Path loss: {fit.rssi_at_1m:.1f} dBm at 1 m, exponent {fit.exponent:.2f}, "
+            f"noise {fit.sigma:.1f} dB."
+        )
+    output.print_result(result, output_format, fields, rows, as_json, footnote)
+    if plot:
+        from lorafix.cli.plots.positions import draw_positions
+
+        draw_positions(plot, result.positions, result.site)

@@ -11,51 +11,81 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from lorafix.cli.options import choice
 from lorafix.errors import InputError
 from lorafix.files.text import Cell, csv_text, printable
+from lorafix.outputs.payloads import point_feature
+from lorafix.site.geodesy import Origin
 from lorafix.site.model import Site
 
 if TYPE_CHECKING:
+    from lorafix.api.locating import LocateResult
     from lorafix.api.scoring import Score
+    from lorafix.api.sensing import PresenceResult
+    from lorafix.api.tracking import TrackResult
 
-FORMATS = ("table", "csv", "json", "geojson")
 QUIET_FOR_S = 0.3  # a job shorter than this shows no progress
 STEPS_IN_A_LOG = 4  # progress lines when standard error is not a terminal
 
 Row = Mapping[str, Any]
-
-map_format_option = click.option(
-    "--format", "output_format", type=choice(FORMATS), default="table", show_default=True
-)
 
 
 def print_json(value: object) -> None:
     click.echo(json.dumps(value, allow_nan=False))
 
 
-def require_origin(site: Site) -> None:
+def print_result(
+    result: "LocateResult | TrackResult | PresenceResult",
+    output_format: str,
+    fields: Sequence[str],
+    rows: Iterable[Row],
+    as_json: Row,
+    footnote: str | None = None,
+) -> None:
+    """The rows, the score and the warnings. JSON is `as_json` with the score; a table has the footnote."""
+    if output_format == "json":
+        if result.score:
+            figures = asdict(result.score).items()
+            as_json = {**as_json, "score": {name: value and round(value, 4) for name, value in figures}}
+        print_json(as_json)
+        return
+    if output_format == "geojson":
+        origin_for_geojson(result.site)
+        print_geojson(map(point_feature, rows))
+    elif output_format == "csv":
+        print_csv(fields, rows)
+    else:
+        print_rows_as_table(fields, rows, dated=getattr(result, "dated", False))
+        if footnote:
+            click.echo(f"\n{footnote}")
+    if result.score:  # only a table has room for it on standard output
+        click.echo(_score_text(result.score), err=output_format != "table")
+    warn(*result.warnings)
+
+
+def origin_for_geojson(site: Site) -> Origin:
     if site.origin is None:
         raise InputError(
             "GeoJSON needs degrees, and the site has only metres; give the anchors' latitude and longitude, "
             "or put those of x = y = 0 under [site] in a config"
         )
+    return site.origin
 
 
-def print_geojson(site: Site, features: Iterable[Row]) -> None:
-    require_origin(site)
+def print_geojson(features: Iterable[Row]) -> None:
     print_json({"type": "FeatureCollection", "features": list(features)})
 
 
-def print_rows_as_csv(fields: Sequence[str], rows: Iterable[Row]) -> None:
-    print_csv(fields, ([row.get(name) for name in fields] for row in rows))
+def print_csv(fields: Sequence[str], rows: Iterable[Row]) -> None:
+    click.echo(csv_text(fields, ([row.get(name) for name in fields] for row in rows)), nl=False)
 
 
-def print_rows_as_table(fields: Sequence[str], rows: Iterable[Row]) -> None:
+def print_rows_as_table(fields: Sequence[str], rows: Iterable[Row], *, dated: bool = False) -> None:
     """For reading: each probability stands beside its floor or zone, and degrees keep their digits."""
 
     def cell(name: str, row: Row) -> Cell:
         value: Cell = row.get(name)
+        if dated and name == "time":
+            return datetime.fromtimestamp(row[name], UTC).isoformat(timespec="milliseconds")
         if isinstance(value, bool):
             return "yes" if value else "no"
         if (probability := row.get(f"{name}_probability")) is not None:
@@ -65,14 +95,6 @@ def print_rows_as_table(fields: Sequence[str], rows: Iterable[Row]) -> None:
 
     shown = [name for name in fields if not name.endswith("_probability") and name != "other_zone"]
     print_table(shown, ([cell(name, row) for name in shown] for row in rows))
-
-
-def shown_time(time_s: float, dated: bool) -> Cell:
-    return datetime.fromtimestamp(time_s, UTC).isoformat(timespec="milliseconds") if dated else time_s
-
-
-def print_csv(header: Sequence[str], rows: Iterable[Sequence[Cell]]) -> None:
-    click.echo(csv_text(header, rows), nl=False)
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[Cell]], digits: int = 2) -> None:
@@ -92,32 +114,22 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[Cell]], digits: i
     click.echo("\n".join("  ".join(line).rstrip() for line in zip(*columns, strict=True)))
 
 
-def warn(message: str) -> None:
-    click.echo(f"Warning: {printable(message)}", err=True)
+def warn(*messages: str) -> None:
+    for message in messages:
+        click.echo(f"Warning: {printable(message)}", err=True)
 
 
-def score_entry(score: "Score | None") -> dict[str, Any]:
-    """What JSON output gains with --truth."""
-    return (
-        {"score": {name: value and round(value, 4) for name, value in asdict(score).items()}} if score else {}
-    )
-
-
-def conclude(score: "Score | None", warnings: Iterable[str], output_format: str) -> None:
-    """The score, which only a table has room for on standard output, and the warnings."""
-    if score:
-        lines = [f"Against the truth: {score.scored:,} scored, {score.missed:,} without a position."]
-        if score.scored:
-            lines += [
-                f"Error: mean {score.mean_error:.2f} m, median {score.median_error:.2f} m, "
-                f"95th percentile {score.p95_error:.2f} m.",
-                f"Coverage: {score.coverage:.0%} within radius95 (median {score.median_radius95:.2f} m).",
-            ]
-        shares = {"floor": score.right_floor, "room": score.right_zone}
-        lines += [f"Right {name}: {share:.0%}." for name, share in shares.items() if share is not None]
-        click.echo("\n".join(lines), err=output_format != "table")
-    for warning in warnings:
-        warn(warning)
+def _score_text(score: "Score") -> str:
+    lines = [f"Against the truth: {score.scored:,} scored, {score.missed:,} without a position."]
+    if score.scored:
+        lines += [
+            f"Error: mean {score.mean_error:.2f} m, median {score.median_error:.2f} m, "
+            f"95th percentile {score.p95_error:.2f} m.",
+            f"Coverage: {score.coverage:.0%} within radius95 (median {score.median_radius95:.2f} m).",
+        ]
+    shares = {"floor": score.right_floor, "room": score.right_zone}
+    lines += [f"Right {name}: {share:.0%}." for name, share in shares.items() if share is not None]
+    return "\n".join(lines)
 
 
 @contextmanager

@@ -10,24 +10,17 @@ import numpy as np
 
 from firmware_protocol import AirProfile
 from lorafix.cli import output, plan_report
-from lorafix.cli.options import EXPONENT, FILE, Number, Whole, choice, plot_option
-from lorafix.cli.plots.plan import draw_plan
+from lorafix.cli.options import EXPONENT, FILE, Number, Whole, format_option, plot_option
 from lorafix.errors import InputError
 from lorafix.files import read_anchors, with_outline
-from lorafix.limits import MAX_NODES
-from lorafix.simulation import Conditions
-from lorafix.simulation.planning import (
-    MAX_PREDICTED_NODES,
-    Design,
-    advise,
-    predict_accuracy,
-    predict_traffic,
-    predictable,
-    spread_anchors,
-)
+from lorafix.limits import FEWEST_ANCHORS, MAX_NODES
+from lorafix.simulation.channel import Conditions
+from lorafix.simulation.planning.accuracy import MAX_PREDICTED_NODES, predict_accuracy, predictable
+from lorafix.simulation.planning.advice import advise
 from lorafix.simulation.planning.battery import battery_lives
-from lorafix.simulation.planning.layout import box, outlined
-from lorafix.site.model import STOREY_M, Polygon, Site, SiteNode
+from lorafix.simulation.planning.layout import Design, outlined, spread_anchors
+from lorafix.simulation.planning.traffic import predict_traffic
+from lorafix.site.model import STOREY_M, Polygon, Site, SiteNode, rectangle
 from lorafix.site.validation import validate
 
 USUAL_INTERVAL_S = 30.0
@@ -36,7 +29,7 @@ SIDES_M = (0.5, 100_000.0)
 SIZE = re.compile(r"(\d+\.?\d*|\.\d+) ?m? ?[x×*] ?(\d+\.?\d*|\.\d+) ?m?", re.IGNORECASE)
 
 
-@click.command("plan")
+@click.command(context_settings={"show_default": True})
 @click.option("--nodes", type=Whole(4, MAX_NODES), metavar="N", help="How many radios, anchors included.")
 @click.option(
     "--tags",
@@ -62,14 +55,11 @@ SIZE = re.compile(r"(\d+\.?\d*|\.\d+) ?m? ?[x×*] ?(\d+\.?\d*|\.\d+) ?m?", re.IG
 @click.option("--spreading-factor", type=Whole(7, 12), metavar="N", help="7 by default.")
 @click.option("--bandwidth", type=click.Choice([125, 250, 500]), help="In kHz; 125 by default.")
 @click.option("--tx-power", type=Whole(-9, 30), metavar="DBM", help="14 by default.")
-@click.option(
-    "--exponent", type=EXPONENT, default=Conditions.exponent, show_default=True, help="Of path loss."
-)
+@click.option("--exponent", type=EXPONENT, default=Conditions.exponent, help="Of path loss.")
 @click.option(
     "--shadowing",
     type=Number(0, 20),
     default=Conditions.shadowing_db,
-    show_default=True,
     metavar="DB",
     help="How far links scatter about the path loss; more walls, more scatter.",
 )
@@ -77,27 +67,14 @@ SIZE = re.compile(r"(\d+\.?\d*|\.\d+) ?m? ?[x×*] ?(\d+\.?\d*|\.\d+) ?m?", re.IG
     "--wall-loss",
     type=Number(0, 40),
     default=Conditions.wall_db,
-    show_default=True,
     metavar="DB",
     help="At each edge of a zone.",
 )
 @click.option(
-    "--floor-loss",
-    type=Number(0, 60),
-    default=Conditions.floor_db,
-    show_default=True,
-    metavar="DB",
-    help="Between two floors.",
+    "--floor-loss", type=Number(0, 60), default=Conditions.floor_db, metavar="DB", help="Between two floors."
 )
-@click.option(
-    "--battery",
-    type=Number(1, 1e6),
-    default=2000,
-    show_default=True,
-    metavar="MAH",
-    help="A node's capacity.",
-)
-@click.option("--format", "output_format", type=choice(["table", "json"]), default="table", show_default=True)
+@click.option("--battery", type=Number(1, 1e6), default=2000, metavar="MAH", help="A node's capacity.")
+@format_option(["table", "json"])
 @plot_option("the error across the site")
 def command(config: Path | None, output_format: str, plot: Path | None, **given: Any) -> None:
     """Airtime, collisions, error and battery life for a site, before buying anything.
@@ -115,12 +92,12 @@ def command(config: Path | None, output_format: str, plot: Path | None, **given:
         interval_s = interval_s or settings.beacon.interval_s
         if slots and not given["nodes"]:  # only numbered nodes beacon; a gateway that listens takes no slot
             nodes = nodes and min(nodes, max(slots, sum(map(str.isdecimal, site.nodes))))
-    site = _site(
-        site,
-        nodes,
-        tags,
-        **{key: given[key] for key in ("size", "outline", "floors", "anchors", "anchor_count")},
-    )
+    site = _site(site, given)
+    extent = site.anchors or site.zones or any(floor.outline for floor in site.floors)
+    if missing := ["--nodes"] * (not nodes and not tags) + ["--size or --outline"] * (not extent):
+        raise InputError(f"give {' and '.join(missing)}, as in: lorafix plan --nodes 20 --size 30x20")
+    usual_anchors = min(USUAL_ANCHORS, nodes - 1) if nodes else USUAL_ANCHORS
+    site = _completed(site, given["anchor_count"] or usual_anchors)
     nodes, anchors = nodes or len(site.anchors) + tags, len(site.anchors)
     if nodes <= anchors:
         raise InputError(
@@ -151,9 +128,10 @@ def command(config: Path | None, output_format: str, plot: Path | None, **given:
         output.print_json(plan_report.as_json(design, traffic, accuracy, days) | {"warnings": warnings})
     else:
         click.echo(plan_report.as_text(design, traffic, accuracy, given["battery"], days))
-        for warning in warnings:
-            output.warn(warning)
+        output.warn(*warnings)
     if plot and accuracy:
+        from lorafix.cli.plots.plan import draw_plan
+
         draw_plan(plot, site, accuracy)
 
 
@@ -167,29 +145,21 @@ def _profile(profile: AirProfile, given: dict[str, Any]) -> AirProfile:
     return replace(profile, **{name: value for name, value in fields.items() if value is not None})
 
 
-def _site(
-    site: Site,
-    nodes: int | None,
-    tags: int | None,
-    size: str | None,
-    outline: Path | None,
-    floors: int | None,
-    anchors: Path | None,
-    anchor_count: int | None,
-) -> Site:
-    """The config's site with the options laid over it. Outline and anchors each follow from the other."""
-    if (size and outline) or (anchors and anchor_count):
+def _site(site: Site, given: dict[str, Any]) -> Site:
+    """The config's site with the options laid over it."""
+    size, outline, floors, anchors = given["size"], given["outline"], given["floors"], given["anchors"]
+    if (size and outline) or (anchors and given["anchor_count"]):
         raise InputError(
             "give only one of --size and --outline, and only one of --anchors and --anchor-count"
         )
     if anchors:
-        listed = read_anchors(anchors)
+        listed = read_anchors(anchors, output.warn, site.origin)
         if listed.has_floors and (site.zones or site.has_floors):
             raise InputError("the config and --anchors both describe floors; put the anchors in the config")
         site = listed if listed.has_floors else replace(site, nodes=listed.nodes, origin=listed.origin)
-    elif anchor_count:
+    elif given["anchor_count"]:
         site = replace(site, nodes={})
-    if (anchors or site.anchors) and len(site.anchors) < 3:
+    if (anchors or site.anchors) and len(site.anchors) < FEWEST_ANCHORS:
         raise InputError(f"at least three anchors are needed, and there are {len(site.anchors)}; add more")
     if floors and floors != len(site.floors):
         if site.has_floors or site.anchors or site.zones:
@@ -199,10 +169,12 @@ def _site(
     if outline:
         site = with_outline(site, outline)
     elif size:
-        site = replace(site, floors=tuple(replace(floor, outline=_rectangle(size)) for floor in site.floors))
-    extent = site.anchors or site.zones or any(floor.outline for floor in site.floors)
-    if missing := ["--nodes"] * (not nodes and not tags) + ["--size or --outline"] * (not extent):
-        raise InputError(f"give {' and '.join(missing)}, as in: lorafix plan --nodes 20 --size 30x20")
+        site = replace(site, floors=tuple(replace(floor, outline=_of_size(size)) for floor in site.floors))
+    return site
+
+
+def _completed(site: Site, anchor_count: int) -> Site:
+    """A missing outline follows from the anchors, and missing anchors are spread over each outline."""
     if (bounded := outlined(validate(site))) is None:
         measured = "the site" if site.outline else "the box round the anchors"
         raise InputError(f"{measured} is too thin to plan; give a wider --size or --outline")
@@ -211,17 +183,16 @@ def _site(
         polygon = np.array(floor.outline)
         _check_sides(*np.ptp(polygon, axis=0))
         if not site.anchors:
-            count = anchor_count or min(USUAL_ANCHORS, nodes - 1 if nodes else USUAL_ANCHORS)
-            for x, y in spread_anchors(polygon, count).tolist():
+            for x, y in spread_anchors(polygon, anchor_count).tolist():
                 spread[f"A{len(spread) + 1}"] = SiteNode(position=(x, y), floor=k)
     return replace(bounded, nodes=spread or bounded.nodes)
 
 
-def _rectangle(size: str) -> Polygon:
+def _of_size(size: str) -> Polygon:
     if not (match := SIZE.fullmatch(size.strip())):
         raise InputError(f"--size {size!r}: write width and depth in metres, such as 30x20 or 7.5x4")
     _check_sides(float(match[1]), float(match[2]))
-    return box(0.0, 0.0, float(match[1]), float(match[2]))
+    return rectangle(0.0, 0.0, float(match[1]), float(match[2]))
 
 
 def _check_sides(width_m: float, depth_m: float) -> None:

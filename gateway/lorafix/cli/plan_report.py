@@ -4,8 +4,9 @@ from dataclasses import asdict
 from typing import Any
 
 from lorafix.outputs.payloads import rounded
-from lorafix.simulation.planning import Accuracy, Design, Traffic
 from lorafix.simulation.planning.battery import Lives
+from lorafix.simulation.planning.layout import Accuracy, Design
+from lorafix.simulation.planning.traffic import Traffic
 from lorafix.site.geometry import area
 
 

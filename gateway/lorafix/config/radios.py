@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections.abc import Iterable
 from dataclasses import replace
 from typing import Annotated, Literal, NamedTuple, Self
 
@@ -40,6 +41,19 @@ DEVICES = {
     "wio-e5": Device(9_600, 0, 22, rssi_includes_noise=True),
     "rn2483": Device(57_600, -3, 15, rssi_includes_noise=False),
 }
+
+
+def beacon_id(node: str) -> int | None:
+    """The number that a beacon carries for this id, if it can carry one."""
+    return int(node) if re.fullmatch("0|[1-9][0-9]*", node) and int(node) <= MAX_NODE_ID else None
+
+
+def shared_slots(ids: Iterable[int], slots: int) -> dict[int, list[int]]:
+    """The time slots that several of these ids would share, and who they are."""
+    owners: dict[int, list[int]] = {}
+    for node in ids if slots else ():
+        owners.setdefault(node % slots, []).append(node)
+    return {slot: nodes for slot, nodes in owners.items() if len(nodes) > 1}
 
 
 def _whole(value: object) -> object:
@@ -105,14 +119,14 @@ class PacketRadio(Table):
 
     def node_config(self, air: Air, beacon: Beacon, key: bytes) -> NodeConfig:
         """How this radio beacons. A ValueError says which setting forbids it, and what to change."""
-        if not (self.node.isdecimal() and self.node == str(int(self.node))):
+        if (node := beacon_id(self.node)) is None:
             raise ValueError(f"a radio that beacons needs a number for its id: set node = 0 to {MAX_NODE_ID}")
         profile = self.profile(air)
         if profile.tx_power_dbm > air.tx_power_dbm:
             raise ValueError(f"a {self.kind} needs [air] tx_power_dbm = {profile.tx_power_dbm} or more")
         radiated = replace(profile, tx_power_dbm=air.radiated_dbm(profile.tx_power_dbm))
         try:
-            return NodeConfig(int(self.node), key, radiated, beacon.interval_s, beacon.slots)
+            return NodeConfig(node, key, radiated, beacon.interval_s, beacon.slots)
         except ValueError as error:
             raise ValueError(f"it cannot beacon as set: {error}{_power_advice(air, radiated)}") from None
 

@@ -42,6 +42,10 @@ class Settings(Table):
     nodes: tuple[NodeSettings, ...] = Field((), max_length=MAX_NODES)
     zones: tuple[ZoneSettings, ...] = Field((), max_length=MAX_ZONES)
 
+    @property
+    def packet_radios(self) -> list[PacketRadio]:
+        return [radio for radio in self.radios if isinstance(radio, PacketRadio)]
+
     def to_site(self) -> "Site":
         """The validated site, in metres. Equal tables give the same object. Raises SiteError."""
         from lorafix.config.conversion import build_site  # it loads NumPy, which `lorafix node` must not

@@ -64,8 +64,11 @@ def _validated(site: Site, source: object) -> Site:
         raise SiteError(error.problem, source=source) from None
 
 
-def read_anchors(source: Source, warn: Warn = ignore) -> Site:
-    """A row with a place is an anchor. One without gives the height or floor of a node to be located."""
+def read_anchors(source: Source, warn: Warn = ignore, origin: Origin | None = None) -> Site:
+    """A row with a place is an anchor. One without gives the height or floor of a node to be located.
+
+    Degrees become metres from `origin`, or else from one near them.
+    """
     table = PlaceTable.read(source, "anchors", ANCHORS, MAX_NODES)
     points = table.coordinates(needed=False)
     names, labels, placed = table.labels("node"), table.labels("floor"), ~np.isnan(points[:, :2])
@@ -79,9 +82,8 @@ def read_anchors(source: Source, warn: Warn = ignore) -> Site:
         if not placed[row, 0] and cell.strip().casefold() not in NO_VALUE:
             problem = "has a latitude but no x; fill in x and y, or remove their columns"
             raise table.error(row, f"node {quoted(names[row])} {problem}")
-    origin = None
     if table.axes == DEGREES and placed.any():
-        origin = Origin.near(points[placed[:, 0], :2].tolist())
+        origin = origin or Origin.near(points[placed[:, 0], :2].tolist())
         points[:, :2] = table.in_metres(points, origin)
     spellings: dict[str, str] = {}  # the first of each floor
     for label in filter(None, labels):

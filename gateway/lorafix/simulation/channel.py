@@ -9,8 +9,8 @@ import numpy as np
 from firmware_protocol import AirProfile
 from lorafix.arrays import Floats
 from lorafix.simulation.building import Building
-from lorafix.simulation.motion import Place, Point, on_floor
-from lorafix.site.model import Site
+from lorafix.simulation.motion import FloorPoint, on_floor
+from lorafix.site.model import Point, Site
 
 _NEAREST_M = 0.3  # about a wavelength, within which the path loss stops falling
 _SHADOW_DISTANCE_M = 2.0  # moving a radio this far leaves 1/e of its links' shadowing
@@ -47,7 +47,7 @@ class Transmission:
     interference_mw: Floats  # at each radio; infinite where one was itself transmitting
 
 
-class Reception(NamedTuple):
+class Decoding(NamedTuple):
     radio: int
     rssi_dbm: float  # whole dB, the signal alone
     snr_db: float
@@ -75,7 +75,7 @@ class Channel:
         self._shadowing_db = shadowing_db + shadowing_db.T
         self._on_air: list[Transmission] = []
 
-    def move(self, radio: int, to: Place) -> None:
+    def move(self, radio: int, to: FloorPoint) -> None:
         place = np.array(on_floor(to), float)
         step_m = math.sqrt(self._building.squared_m2(place, self._places[radio]))
         if step_m:
@@ -90,9 +90,8 @@ class Channel:
     def transmit(self, sender: int, size: int, now_s: float, body: Point | None = None) -> Transmission:
         """Start a packet of `size` bytes, with a person standing at `body`. Time must not run backwards."""
         power_dbm = self._power_dbm(sender, body)
-        started = Transmission(
-            sender, now_s + self._profile.airtime_s(size), power_dbm, np.zeros_like(power_dbm)
-        )
+        end_s = now_s + self._profile.airtime_s(size)
+        started = Transmission(sender, end_s, power_dbm, np.zeros_like(power_dbm))
         started.interference_mw[sender] = np.inf
         self._on_air = [other for other in self._on_air if other.end_s > now_s]
         for other in self._on_air:
@@ -102,18 +101,17 @@ class Channel:
         self._on_air.append(started)
         return started
 
-    def receptions(self, transmission: Transmission) -> list[Reception]:
+    def receptions(self, transmission: Transmission) -> list[Decoding]:
         """Who decoded it. Ask at its `end_s` or later, when all that overlaps it has started."""
         power_dbm = transmission.power_dbm
         clear = 10 ** ((power_dbm - CAPTURE_DB) / 10) >= transmission.interference_mw
         radios = np.flatnonzero(clear & (power_dbm >= self._profile.sensitivity_dbm))
         heard_dbm = power_dbm[radios]
         snr_db = np.rint(4 * np.minimum(heard_dbm - self._profile.noise_floor_dbm, _HIGHEST_SNR_DB)) / 4
-        return list(map(Reception, radios.tolist(), np.rint(heard_dbm).tolist(), snr_db.tolist()))
+        return list(map(Decoding, radios.tolist(), np.rint(heard_dbm).tolist(), snr_db.tolist()))
 
     def _power_dbm(self, sender: int, body: Point | None) -> Floats:
-        conditions = self._conditions
-        places = self._places
+        conditions, places = self._conditions, self._places
         power_dbm: Floats = (
             (self._profile.tx_power_dbm - self._loss_db[sender] + self._gain_db[sender])
             + self._gain_db
@@ -122,9 +120,8 @@ class Channel:
         )
         if body is not None:
             to_body_m = np.sqrt(self._building.squared_m2(places, np.array(on_floor(body))))
-            excess_m = (
-                to_body_m + to_body_m[sender] - np.sqrt(self._building.squared_m2(places, places[sender]))
-            )
+            direct_m = np.sqrt(self._building.squared_m2(places, places[sender]))
+            excess_m = to_body_m + to_body_m[sender] - direct_m
             loss_db = self._random.normal(conditions.body_db, conditions.body_db / 3, len(places))
             power_dbm -= loss_db * np.exp(-excess_m / _BODY_WIDTH_M)
         return power_dbm

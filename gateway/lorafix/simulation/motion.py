@@ -8,9 +8,9 @@ import numpy as np
 
 from lorafix.arrays import Floats
 from lorafix.site.geometry import area, inside
-from lorafix.site.model import Point as Point
+from lorafix.site.model import Point
 
-Place = tuple[float, ...]  # x, y and the floor's index, which may be left out if it is 0
+FloorPoint = tuple[float, ...]  # x, y and the floor's index, which may be left out if it is 0
 
 _WALKING_M_S = 1.2
 
@@ -27,42 +27,42 @@ def scatter(outline: Floats, count: int, seed: int | tuple[int, ...]) -> list[Po
     return points[:count]
 
 
-def on_floor(place: Place) -> tuple[float, float, float]:
+def on_floor(place: FloorPoint) -> tuple[float, float, float]:
     return place[0], place[1], place[2] if len(place) > 2 else 0
 
 
-def _between(start: Place, end: Place, fraction: float) -> Point:
+def _between(start: FloorPoint, end: FloorPoint, fraction: float) -> Point:
     return start[0] + fraction * (end[0] - start[0]), start[1] + fraction * (end[1] - start[1])
 
 
-class _Route:
+class _Waypoints:
     """An endless series of random places, joined by straight legs."""
 
     def __init__(self, outlines: Sequence[Floats], seed: tuple[int, ...]) -> None:
         self._outlines, self._seed = outlines, seed
         self._place = lru_cache(maxsize=4)(self._draw)
 
-    def leg(self, number: int) -> tuple[Place, Place]:
+    def leg(self, number: int) -> tuple[FloorPoint, FloorPoint]:
         return self._place(number), self._place(number + 1)
 
-    def _draw(self, number: int) -> Place:
+    def _draw(self, number: int) -> FloorPoint:
         floor = int(np.random.default_rng((*self._seed, number, 1)).integers(len(self._outlines)))
         xy = scatter(self._outlines[floor], 1, (*self._seed, number))[0]
         return (*xy, floor) if len(self._outlines) > 1 else xy
 
 
-class Roaming:
+class Carried:
     """A node that rests, and at the end of every `period_s` is carried elsewhere at a walk."""
 
     def __init__(
         self, outline: Floats, period_s: float, seed: tuple[int, ...], above: Sequence[Floats] = ()
     ) -> None:
         """`above` has the outlines of any further floors. It changes floor halfway through a carry."""
-        self._route, self._period_s = _Route([outline, *above], seed), period_s
+        self._waypoints, self._period_s = _Waypoints([outline, *above], seed), period_s
 
-    def __call__(self, time_s: float) -> Place:
+    def __call__(self, time_s: float) -> FloorPoint:
         number, into_s = divmod(time_s, self._period_s)
-        start, end = self._route.leg(int(number))
+        start, end = self._waypoints.leg(int(number))
         travel_s = min(math.dist(start, end) / _WALKING_M_S, self._period_s / 4)
         left_s = self._period_s - into_s
         if left_s >= travel_s:
@@ -74,11 +74,14 @@ class Touring:
     """Something that never rests, and never exceeds `speed_m_s`."""
 
     def __init__(self, outline: Floats, speed_m_s: float, seed: tuple[int, ...]) -> None:
-        self._route, self._leg_s = _Route([outline], seed), math.hypot(*np.ptp(outline, axis=0)) / speed_m_s
+        self._waypoints, self._leg_s = (
+            _Waypoints([outline], seed),
+            math.hypot(*np.ptp(outline, axis=0)) / speed_m_s,
+        )
 
     def __call__(self, time_s: float) -> Point:
         number, fraction = divmod(time_s / self._leg_s, 1)
-        return _between(*self._route.leg(int(number)), fraction)
+        return _between(*self._waypoints.leg(int(number)), fraction)
 
 
 class Walker:

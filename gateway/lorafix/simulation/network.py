@@ -1,58 +1,37 @@
-"""Nodes that run the real node logic, and receivers that emit real `framed` bytes."""
+"""Nodes that run the real node logic on a simulated channel, and receivers that hear them."""
 
 import heapq
 import math
-from bisect import bisect_right
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
-from typing import NamedTuple
 
 import numpy as np
 
-from firmware_protocol import Heard, Node, NodeConfig, decode_beacon, encode_frame
+from firmware_protocol import Node, NodeConfig, decode_beacon
+from lorafix.readings.reading import Packet
 from lorafix.simulation.channel import Channel, Conditions, Transmission
-from lorafix.simulation.motion import Place, Point, on_floor
-from lorafix.site.model import Site
+from lorafix.simulation.motion import FloorPoint, on_floor
+from lorafix.site.model import Point, Site
 
-Placement = Place | Callable[[float], Place]  # fixed, or a function of time such as Roaming
+Route = FloorPoint | Callable[[float], FloorPoint]  # fixed, or a function of time such as Carried
 
 _BATTERY_LIFE_S = 2 * 365 * 86_400
 
 
-class Arrival(NamedTuple):
-    time_s: float
-    receiver: str
-    data: bytes  # for a FrameDecoder
-
-
-@dataclass
-class _Station:
-    name: str
-    config: NodeConfig | None  # None for a receiver, which only listens
-    placements: list[tuple[float, Placement]]  # each with the time from which it holds
-    stored_counter: int
-    node: Node | None = None
-    on: bool = False
-
-    def position(self, time_s: float) -> tuple[float, float, float]:
-        _, placement = self.placements[bisect_right(self.placements, time_s, lo=1, key=lambda p: p[0]) - 1]
-        return on_floor(placement(time_s) if callable(placement) else placement)
-
-
 class Simulation:
-    """Time starts at 0 and passes only in `run`. The same arguments and calls give the same bytes.
+    """Time starts at 0 and passes only in `run`. The same arguments and calls give the same packets.
 
     Every node takes the settings of `template` under its own id, and counts from `first_counter`.
-    In results and in the methods' arguments, nodes and receivers alike go by their ids as text.
+    In `truth` and `carry`, nodes and receivers alike go by their ids as text.
     `site` gives the floors, and the zones whose edges are walls.
     """
 
     def __init__(
         self,
         template: NodeConfig,
-        nodes: Mapping[int, Placement],
-        receivers: Mapping[str, Placement],
+        nodes: Mapping[int, Route],
+        receivers: Mapping[str, Route],
         *,
         site: Site | None = None,
         conditions: Conditions | None = None,
@@ -62,64 +41,39 @@ class Simulation:
     ) -> None:
         self.now_s = 0.0
         self._key, self._slotted = template.key, bool(template.slots)
-        self._walker, self._seed = walker, seed
-        self._stations = [
-            *(_Station(str(n), replace(template, node=n), [(0, p)], first_counter) for n, p in nodes.items()),
-            *(_Station(name, None, [(0, place)], 0) for name, place in receivers.items()),
-        ]
-        self._index = {station.name: index for index, station in enumerate(self._stations)}
-        if len(self._index) < len(self._stations):
+        self._walker = walker
+        self._names, self._routes = [*map(str, nodes), *receivers], [*nodes.values(), *receivers.values()]
+        if len(set(self._names)) < len(self._names):
             raise ValueError("a receiver has the id of a node")
-        self._moving = [i for i, station in enumerate(self._stations) if callable(station.placements[0][1])]
-        positions = np.array([station.position(0) for station in self._stations])
-        self._channel = Channel(positions, template.profile, conditions or Conditions(), seed, site)
-        self._due_s = np.full(len(self._stations), math.inf)
+        self._moving = [index for index, route in enumerate(self._routes) if callable(route)]
+        places = np.array([self._place(index) for index in range(len(self._names))])
+        self._channel = Channel(places, template.profile, conditions or Conditions(), seed, site)
+        boot = partial(Node, counter=first_counter, reserve=lambda counter: None, now_s=0.0, seed=seed)
+        self._nodes = [boot(replace(template, node=node)) for node in nodes]
+        self._due_s = np.array([node.due_s for node in self._nodes])
         self._on_air: list[tuple[float, int, bytes, Transmission]] = []  # a heap, by the time each ends
-        for name in self._index:
-            self.switch(name, on=True)
 
-    def truth(self, time_s: float | None = None) -> dict[str, Point]:
-        """Where every node and receiver is, now or at another time."""
-        time_s = self.now_s if time_s is None else time_s
-        return {station.name: station.position(time_s)[:2] for station in self._stations}
+    def truth(self) -> dict[str, Point]:
+        """Where every node and receiver is now."""
+        return {name: self._place(index)[:2] for index, name in enumerate(self._names)}
 
-    def floors(self) -> dict[str, int]:
-        """The floor that each is on now."""
-        return {station.name: int(station.position(self.now_s)[2]) for station in self._stations}
-
-    def walker(self, time_s: float | None = None) -> Point | None:
+    def walker(self) -> Point | None:
         """Where the person is, if there is one on the site."""
-        return self._walker(self.now_s if time_s is None else time_s) if self._walker else None
+        return self._walker(self.now_s) if self._walker else None
 
-    def carry(self, name: str, to: Place) -> None:
+    def carry(self, name: str, to: FloorPoint) -> None:
         """Put a node or receiver somewhere else, at once and for good."""
-        index = self._index[name]
-        self._stations[index].placements.append((self.now_s, to))
+        index = self._names.index(name)
+        self._routes[index] = to
         self._channel.move(index, to)
-
-    def switch(self, name: str, *, on: bool) -> None:
-        """Cut or restore the power. A node that is switched on boots with only its stored counter."""
-        index = self._index[name]
-        station = self._stations[index]
-        station.on, station.node, self._due_s[index] = on, None, math.inf
-        if on and station.config:
-            store = partial(setattr, station, "stored_counter")
-            station.node = Node(
-                station.config,
-                counter=station.stored_counter,
-                reserve=store,
-                now_s=self.now_s,
-                seed=self._seed,
-            )
-            self._due_s[index] = station.node.due_s
 
     @property
     def next_event_s(self) -> float:
         """Nothing happens before this time."""
-        return min(float(self._due_s.min()), self._on_air[0][0] if self._on_air else math.inf)
+        return min(float(self._due_s.min(initial=math.inf)), self._on_air[0][0] if self._on_air else math.inf)
 
-    def run(self, until_s: float) -> Iterator[Arrival]:
-        """Let time pass, as the iterator is consumed, and yield what the receivers hear."""
+    def run(self, until_s: float) -> Iterator[Packet]:
+        """Let time pass, as the iterator is consumed, and yield what the receivers hear at `now_s`."""
         while (event_s := self.next_event_s) <= until_s:
             self.now_s = max(self.now_s, event_s)
             if self._on_air and self._on_air[0][0] == event_s:
@@ -128,28 +82,27 @@ class Simulation:
                 self._transmit(int(self._due_s.argmin()))
         self.now_s = max(self.now_s, until_s)
 
+    def _place(self, index: int) -> tuple[float, float, float]:
+        route = self._routes[index]
+        return on_floor(route(self.now_s) if callable(route) else route)
+
     def _transmit(self, index: int) -> None:
-        node = self._stations[index].node
-        assert node is not None  # only a running node falls due
-        packet = node.beacon(
-            self.now_s, battery_percent=max(0, round(100 - 100 * self.now_s / _BATTERY_LIFE_S))
-        )
-        self._due_s[index] = node.due_s
+        battery_percent = max(0, round(100 - 100 * self.now_s / _BATTERY_LIFE_S))
+        packet = self._nodes[index].beacon(self.now_s, battery_percent)
+        self._due_s[index] = self._nodes[index].due_s
         if packet is not None:
             for moving in self._moving:
-                self._channel.move(moving, self._stations[moving].position(self.now_s))
+                self._channel.move(moving, self._place(moving))
             transmission = self._channel.transmit(index, len(packet), self.now_s, self.walker())
             heapq.heappush(self._on_air, (transmission.end_s, index, packet, transmission))
 
-    def _deliver(self, packet: bytes, transmission: Transmission) -> list[Arrival]:
-        beacon, size, now_s = decode_beacon(packet, self._key), len(packet), self.now_s
-        arrivals = []
+    def _deliver(self, packet: bytes, transmission: Transmission) -> list[Packet]:
+        beacon, heard = decode_beacon(packet, self._key), []
         for index, rssi_dbm, snr_db in self._channel.receptions(transmission):
-            station = self._stations[index]
-            if station.node:
-                station.node.hear_decoded(beacon, size, rssi_dbm, snr_db, now_s)
+            if index < len(self._nodes):
+                self._nodes[index].hear_decoded(beacon, len(packet), rssi_dbm, snr_db, self.now_s)
                 if self._slotted:
-                    self._due_s[index] = station.node.due_s
-            elif station.on:
-                arrivals.append(Arrival(now_s, station.name, encode_frame(Heard(packet, rssi_dbm, snr_db))))
-        return arrivals
+                    self._due_s[index] = self._nodes[index].due_s
+            else:
+                heard.append(Packet(packet, self._names[index], rssi_dbm, snr_db))
+        return heard

@@ -1,15 +1,19 @@
 """A LoRaWAN network in a town: gateways, sensors that stay put, and vans, of which some have GPS."""
 
+import json
 import math
 from collections.abc import Iterator
+from datetime import UTC, datetime
 
 import numpy as np
 
 from firmware_protocol import AirProfile
+from lorafix.config.radios import UPLINK_TOPICS
 from lorafix.readings.reading import Coordinates, Reception, Uplink
-from lorafix.simulation.motion import Point, Touring, scatter
+from lorafix.simulation.motion import Touring, scatter
 from lorafix.simulation.terrain import Terrain
 from lorafix.site.geodesy import Origin
+from lorafix.site.model import Point
 
 ORIGIN = Origin(52.09, 5.12)
 OUTLINE = np.array([(-2000.0, -1500.0), (2000.0, -1500.0), (2000.0, 1500.0), (-2000.0, 1500.0)])
@@ -91,3 +95,25 @@ class Town:
         if name in GPS_VANS:
             fix = Coordinates(*ORIGIN.to_degrees(xy + random.normal(0, GPS_M, 2)).tolist())
         return Uplink(device, receptions, name, fix=fix)
+
+
+def chirpstack_message(uplink: Uplink) -> tuple[str, bytes]:
+    """The topic and the event, with those of ChirpStack's fields that lorafix reads."""
+    receptions = [
+        {
+            "gatewayId": gateway,
+            "rssi": round(signal_dbm + 10 * math.log10(1 + 10 ** (-(snr_db or 0) / 10))),  # with the noise
+            "snr": snr_db,
+            "location": location and location._asdict(),
+            "metadata": {"gateway_name": name},
+        }
+        for gateway, signal_dbm, snr_db, name, location in uplink.receptions
+    ]
+    event = {
+        "time": datetime.now(UTC).isoformat(),
+        "deviceInfo": {"deviceName": uplink.name, "devEui": uplink.device},
+        "object": uplink.fix and uplink.fix._asdict(),
+        "rxInfo": receptions,
+    }
+    topic = UPLINK_TOPICS["chirpstack"].format(application="demo", device=uplink.device)
+    return topic, json.dumps(event).encode()

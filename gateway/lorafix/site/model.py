@@ -15,6 +15,10 @@ Polygon = tuple[Point, ...]
 STOREY_M = 3.0  # from one floor to the next, where the user gives no elevation
 
 
+def rectangle(left: float, bottom: float, right: float, top: float) -> Polygon:
+    return (left, bottom), (right, bottom), (right, top), (left, top)
+
+
 @dataclass(frozen=True)
 class FloorPlan:
     path: Path

@@ -3,9 +3,7 @@
 from dataclasses import dataclass
 from typing import Protocol
 
-from lorafix.readings.reading import Packet, Reading, Uplink, measurable
-
-__all__ = ["Radio", "RadioStatus", "Sink", "UplinkSink", "measurable"]
+from lorafix.readings.reading import Packet, Reading, Uplink
 
 
 class Sink(Protocol):

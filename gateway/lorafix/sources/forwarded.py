@@ -6,9 +6,9 @@ from firmware_protocol import ProtocolError, decode_envelope
 from lorafix.broker.client import Broker
 from lorafix.broker.session import Message
 from lorafix.broker.topics import Topics
-from lorafix.readings.reading import Packet
+from lorafix.readings.reading import Packet, measurable
 from lorafix.site.ids import is_id
-from lorafix.sources.base import RadioStatus, Sink, measurable
+from lorafix.sources.base import RadioStatus, Sink
 
 STATUS_POLL_S = 0.5
 

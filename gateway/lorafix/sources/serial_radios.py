@@ -1,10 +1,10 @@
 """The radio for a `[[radios]]` table that names a serial port. Only the driver in use is imported."""
 
 from pkgutil import resolve_name
-from typing import overload
+from typing import Any, overload
 
 from lorafix.config.radios import Air, PacketRadio, TextRadio
-from lorafix.sources.transceiver import Transceiver
+from lorafix.sources.modems.modem import Modem
 from lorafix.sources.wired import WiredRadio
 
 DRIVERS = {
@@ -18,7 +18,7 @@ DRIVERS = {
 
 
 @overload
-def create(config: PacketRadio, air: Air, key: bytes | None = None) -> Transceiver: ...
+def create(config: PacketRadio, air: Air, key: bytes | None = None) -> Modem[Any]: ...
 @overload
 def create(config: TextRadio, air: Air, key: bytes | None = None) -> WiredRadio: ...
 

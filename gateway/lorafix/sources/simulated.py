@@ -6,15 +6,13 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from firmware_protocol import MAX_NODE_ID, FrameDecoder, Heard, NodeConfig, ProtocolError
+from firmware_protocol import MAX_NODE_ID, NodeConfig
 from lorafix.arrays import Floats
-from lorafix.config.radios import Air, Beacon, SimulatedRadio
+from lorafix.config.radios import Air, Beacon, SimulatedRadio, beacon_id, shared_slots
 from lorafix.errors import InputError
-from lorafix.readings.reading import Packet
-from lorafix.simulation import Point, Roaming, Simulation, Walker, scatter
-from lorafix.simulation.motion import Place
-from lorafix.simulation.network import Placement
-from lorafix.site.model import Site
+from lorafix.simulation.motion import Carried, Walker, scatter
+from lorafix.simulation.network import Route, Simulation
+from lorafix.site.model import Point, Site, rectangle
 from lorafix.sources.base import RadioStatus, Sink
 
 _DEFAULT_SIDE_M = 20.0  # of the site, in a direction in which the anchors do not span it
@@ -30,50 +28,25 @@ class Simulated:
     """
 
     def __init__(
-        self,
-        config: SimulatedRadio,
-        air: Air,
-        beacon: Beacon,
-        key: bytes,
-        site: Site,
-        first_counter: int = 0,
+        self, config: SimulatedRadio, air: Air, beacon: Beacon, key: bytes, site: Site, first_counter: int = 0
     ) -> None:
         self.status = RadioStatus("simulated", f"seed {config.seed}")
         try:
             template = NodeConfig(0, key, air.profile(), beacon.interval_s, beacon.slots)
-            self._simulation = _simulation(config, template, site, first_counter)
+            self.simulation = _simulation(config, template, site, first_counter)
         except ValueError as error:
             raise InputError(f"simulated radio: {error}") from error
 
-    def truth(self) -> dict[str, Point]:
-        """Where every node and receiver really is."""
-        return self._simulation.truth()
-
-    def floors(self) -> dict[str, int]:
-        """And on which floor."""
-        return self._simulation.floors()
-
-    def walker(self) -> Point | None:
-        """Where the person really is; None while nobody is there."""
-        return self._simulation.walker()
-
     async def run(self, sink: Sink) -> None:
         clock = asyncio.get_running_loop().time
-        start_s = clock() - self._simulation.now_s
-        decoder = FrameDecoder()
+        start_s = clock() - self.simulation.now_s
         self.status.connected = True
         try:
             while True:
-                event_s = self._simulation.next_event_s
+                event_s = self.simulation.next_event_s
                 await asyncio.sleep(start_s + event_s - clock())
-                for arrival in self._simulation.run(event_s):
-                    for frame in decoder.feed(arrival.data):
-                        if isinstance(frame, Heard):
-                            sink.packet(
-                                Packet(frame.payload, arrival.receiver, frame.signal_dbm, frame.snr_db)
-                            )
-                        elif isinstance(frame, ProtocolError):
-                            sink.rejected(frame.reason)
+                for packet in self.simulation.run(event_s):
+                    sink.packet(packet)
         finally:
             self.status.connected = False
 
@@ -81,24 +54,20 @@ class Simulated:
 def _box(anchors: Mapping[str, Point]) -> Floats:
     points = np.array(list(anchors.values()) or [(0.0, 0.0)])
     low, size = points.min(axis=0), np.ptp(points, axis=0)
-    box: Floats = low + np.where(size > 0, size, _DEFAULT_SIDE_M) * np.array([(0, 0), (1, 0), (1, 1), (0, 1)])
-    return box
+    return np.array(rectangle(*low, *low + np.where(size > 0, size, _DEFAULT_SIDE_M)))
 
 
-def _simulation(config: SimulatedRadio, template: NodeConfig, site: Site, first_counter: int) -> Simulation:
+def _simulation(config: SimulatedRadio, template: NodeConfig, site: Site, counter: int) -> Simulation:
     """Nodes go to the floors in turn, unless the site names the floor of one."""
-    anchors: dict[str, Place] = {
-        name: (*xy, site.nodes[name].floor or 0) for name, xy in site.anchors.items()
-    }
+    anchors = {name: (*xy, site.nodes[name].floor or 0) for name, xy in site.anchors.items()}
     outlines = [np.array(floor.outline) if floor.outline else _box(site.anchors) for floor in site.floors]
     seed, interval_s = abs(config.seed), template.interval_s
-    numbers = {name: int(name) for name in (*anchors, config.node) if _is_node_id(name)}
+    numbers = {name: number for name in (*anchors, config.node) if (number := beacon_id(name)) is not None}
     beaconing = {name: number for name, number in numbers.items() if name != config.node}
-    nodes: dict[int, Placement] = {number: anchors[name] for name, number in beaconing.items()}
+    nodes: dict[int, Route] = {number: anchors[name] for name, number in beaconing.items()}
     places = [scatter(outline, 1 + config.nodes, (seed, _SCATTERED, k)) for k, outline in enumerate(outlines)]
-    receivers = {config.node: places[0][0]} | {
-        name: at for name, at in anchors.items() if name not in beaconing
-    }
+    receivers: dict[str, Route] = {config.node: places[0][0]}
+    receivers |= {name: at for name, at in anchors.items() if name not in beaconing}
 
     ids = _free_ids(config.nodes, list(nodes), set(numbers.values()), template.slots)
     for order, node in enumerate(ids):
@@ -108,28 +77,17 @@ def _simulation(config: SimulatedRadio, template: NodeConfig, site: Site, first_
         nodes[node] = (*places[floor][1 + order], floor)
         if order < config.moving and not named:
             above = outlines[1:] if named is None else []
-            nodes[node] = Roaming(outlines[0], period_s, (seed, _ROAMING, order), above)
+            nodes[node] = Carried(outlines[0], period_s, (seed, _ROAMING, order), above)
     walker = Walker(outlines[0], _AWAY_ROUNDS * interval_s, _PRESENT_ROUNDS * interval_s, (seed, _WALKER))
-    return Simulation(
-        template,
-        nodes,
-        receivers,
-        site=site,
-        walker=walker if config.walker else None,
-        seed=seed,
-        first_counter=first_counter,
-    )
-
-
-def _is_node_id(name: str) -> bool:
-    return name.isdecimal() and str(int(name)) == name and int(name) <= MAX_NODE_ID
+    person = walker if config.walker else None
+    return Simulation(template, nodes, receivers, site=site, walker=person, seed=seed, first_counter=counter)
 
 
 def _free_ids(count: int, beaconing: list[int], taken: set[int], slots: int) -> list[int]:
     """The lowest unused ids, each in a time slot of its own if there are slots."""
     period = slots or MAX_NODE_ID + 1
     used = {node % period for node in beaconing}
-    if len(used) < len(beaconing):
+    if shared_slots(beaconing, slots):
         raise ValueError(f"two anchors share a time slot; their ids must differ modulo beacon.slots, {slots}")
     ids: list[int] = []
     for node in range(1, MAX_NODE_ID + 1):

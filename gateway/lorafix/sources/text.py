@@ -2,9 +2,9 @@
 
 from lorafix.config.radios import TextRadio
 from lorafix.limits import MAX_LINE_BYTES
-from lorafix.readings.reading import MONITOR_STAMP, Reading
+from lorafix.readings.reading import MONITOR_STAMP, Reading, measurable
 from lorafix.site.ids import is_id, normal_id
-from lorafix.sources.base import Sink, measurable
+from lorafix.sources.base import Sink
 from lorafix.sources.lines import LineSplitter
 from lorafix.sources.port import Port
 from lorafix.sources.wired import WiredRadio

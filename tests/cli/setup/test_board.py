@@ -106,4 +106,5 @@ def test_without_a_board_it_still_writes_a_nodes_config(join):
 
 
 def test_the_command_offers_every_board():
-    assert tuple(BOARDS) == init.BOARDS
+    [option] = [option for option in init.command.params if option.name == "board"]
+    assert tuple(option.type.choices) == tuple(BOARDS)

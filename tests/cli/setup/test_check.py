@@ -14,9 +14,8 @@ import serial
 
 from firmware_protocol import Beacon, encode_beacon
 from lorafix.cli.setup import listening
-from lorafix.cli.setup.checkup import examine, is_for_a_node
+from lorafix.cli.setup.checkup import examine
 from lorafix.config import load
-from lorafix.readings.lorawan.encoding import encode
 from lorafix.sources.base import RadioStatus
 from tests.daemon.node import processes
 from tests.daemon.node.processes import KEY, radio_table
@@ -26,6 +25,7 @@ from tests.support.daemon import ANCHORS, THINGS, one_round
 from tests.support.emulators import EMULATORS
 from tests.support.lorawan import SERVERS, uplink_at
 from tests.support.terminal import Terminal, background
+from tests.support.uplinks import encode
 
 CONFIG = Path("config.toml")
 NETWORK = f'[network]\nkey = "{KEY.hex()}"\n'
@@ -48,9 +48,7 @@ def save(text):
 
 async def findings_of(text, listen_s=0.0):
     save(text)
-    settings, findings = load(CONFIG), []
-    await examine(settings, CONFIG, listen_s, findings.append, as_node=is_for_a_node(settings))
-    return findings
+    return [finding async for finding in examine(load(CONFIG), CONFIG, listen_s, as_node=False)]
 
 
 def said(findings, verdict):

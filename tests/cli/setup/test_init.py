@@ -173,3 +173,13 @@ def test_the_config_belongs_to_the_owner_of_its_folder(lorafix, tmp_path):
     os.chown(tmp_path, owner, -1)
     lorafix("init")
     assert CONFIG.stat().st_uid == owner
+
+
+def test_numbered_floors_keep_their_gaps_and_a_guessed_order_is_named(lorafix):
+    Path("a.csv").write_text("node,x,y,floor\na,0,0,0\nb,9,9,2\n")
+    lorafix("init", "--anchors", "a.csv")
+    assert [floor.elevation for floor in load(CONFIG).to_site().floors] == [0, 6]
+    Path("a.csv").write_text("node,x,y,floor\na,0,0,red\nb,9,9,blue\n")
+    assert (
+        "'red', 'blue' from the bottom up" in lorafix("init", "--config", "b.toml", "--anchors", "a.csv").err
+    )

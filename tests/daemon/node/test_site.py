@@ -5,7 +5,7 @@ import math
 import statistics
 
 from firmware_protocol import AirProfile
-from lorafix.simulation import Conditions
+from lorafix.simulation.channel import Conditions
 from tests.daemon.node.processes import FAST_BAND, lorafix, radio_table
 from tests.support.asynchronous import on_event_loop
 from tests.support.emulators import EMULATORS, ether

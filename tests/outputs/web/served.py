@@ -21,7 +21,8 @@ from lorafix.outputs.payloads import model_row
 from lorafix.outputs.web.output import WebOutput
 from lorafix.outputs.web.passes import PASS_HEADER
 from lorafix.readings.columns import Readings
-from lorafix.simulation import Channel, Conditions, scatter
+from lorafix.simulation.channel import Channel, Conditions
+from lorafix.simulation.motion import scatter
 from lorafix.site.model import Site
 from lorafix.track.events import PositionChanged, SiteChanged
 from lorafix.track.state import NodeState

@@ -11,7 +11,6 @@ import pytest
 from PIL import Image, ImageDraw
 from playwright.sync_api import expect
 
-from lorafix.readings.lorawan.encoding import encode
 from tests.outputs.web.browsing import (
     answer,
     drag,
@@ -26,6 +25,7 @@ from tests.support import daemon as real
 from tests.support.broker import free_port
 from tests.support.lorawan import GATEWAYS, uplink_at
 from tests.support.terminal import Terminal
+from tests.support.uplinks import encode
 
 TURN_RIGHT = 6  # EXIF's orientation for a phone held upright
 

@@ -6,11 +6,11 @@ import math
 import pytest
 
 from lorafix.limits import MAX_UPLINK_BYTES
-from lorafix.readings.lorawan.encoding import encode
 from lorafix.readings.lorawan.events import SKIPPED, parse_event
 from lorafix.readings.lorawan.gps import FreshFixes, find_fix
 from lorafix.readings.reading import Reception, Uplink
 from tests.support.lorawan import SERVERS, check_against_schema, degrees, uplink_at
+from tests.support.uplinks import encode
 
 A, B = "ac1f09fffe000001", "ac1f09fffe000002"
 PLACE = {"latitude": 50.8, "longitude": 12.9}

@@ -7,9 +7,11 @@ from benchmarks.planning import L_SHAPE, box, design, rooms, simulated_error_m, 
 from firmware_protocol import KEY_BYTES, AirProfile, NodeConfig
 from lorafix.errors import InputError
 from lorafix.locate.types import Model
-from lorafix.simulation.planning import predict_accuracy, predict_traffic, spread_anchors
+from lorafix.simulation.planning.accuracy import predict_accuracy
 from lorafix.simulation.planning.battery import battery_lives
 from lorafix.simulation.planning.forecast import forecast
+from lorafix.simulation.planning.layout import spread_anchors
+from lorafix.simulation.planning.traffic import predict_traffic
 from lorafix.site.geometry import inside
 from lorafix.site.model import Site
 

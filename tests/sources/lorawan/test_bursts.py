@@ -5,13 +5,13 @@ import pytest
 from lorafix.config.radios import LorawanRadio
 from lorafix.config.services import Mqtt
 from lorafix.readings.diagnosis import input_problems
-from lorafix.readings.lorawan.encoding import encode
 from lorafix.site.model import Site
 from lorafix.sources.lorawan import source
 from lorafix.track.pipeline import Pipeline
 from tests.support.asynchronous import on_event_loop
 from tests.support.lorawan import uplink_at
 from tests.support.terminal import background, until
+from tests.support.uplinks import encode
 
 UPLINKS, PADDING = 8_000, b" " * 2_000
 

@@ -7,10 +7,10 @@ import pytest
 
 import lorafix
 from lorafix.errors import InputError
-from lorafix.readings.lorawan.encoding import encode
 from lorafix.sources.lorawan.event_file import holds_events
 from lorafix.sources.lorawan.saved import read_events
 from tests.support.lorawan import GATEWAYS, SERVERS, degrees, error_m, eui, uplink_at
+from tests.support.uplinks import encode
 
 PLACES = {n: (250 + 370 * (n % 5), 300 + 430 * (n // 5)) for n in range(20)}
 FORWARD = "as.up.data.forward"

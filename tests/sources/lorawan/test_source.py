@@ -8,11 +8,11 @@ import pytest
 
 from lorafix.config.radios import LorawanRadio
 from lorafix.config.services import Mqtt
-from lorafix.readings.lorawan.encoding import encode
 from tests.daemon.conftest import start  # noqa: F401
 from tests.support.broker import Mosquitto
 from tests.support.daemon import ROOT, warned
 from tests.support.lorawan import GATEWAYS, SERVERS, check_against_schema, degrees, error_m, eui, uplink_at
+from tests.support.uplinks import encode
 
 PLACES = {n: (250 + 370 * (n % 5), 300 + 430 * (n // 5)) for n in range(20)}
 SECRET = "c2VjcmV0LXBheWxvYWQ="

@@ -3,7 +3,7 @@
 import asyncio
 import functools
 
-from lorafix.simulation import Channel
+from lorafix.simulation.channel import Channel
 
 
 def join(devices, positions, profile, conditions, seed=0):

@@ -19,8 +19,7 @@ from lorafix.cli.demonstration import sites
 from lorafix.cli.demonstration.printer import Printer, Row
 from lorafix.config import load
 from lorafix.daemon.service import Service
-from lorafix.readings.lorawan.encoding import encode
-from lorafix.simulation.town import Town
+from lorafix.simulation.town import Town, chirpstack_message
 from lorafix.site.geodesy import Origin
 from lorafix.sources.simulated import Simulated
 from lorafix.system import logs
@@ -33,7 +32,7 @@ OFFICE = (
 TOWN = "A simulated LoRaWAN network: sensors and vans, two of which have GPS and so teach the site."
 
 
-class _NetworkServer:
+class _TownServer:
     """Publishes a simulated town's uplinks as ChirpStack would."""
 
     def __init__(self, seed: int) -> None:
@@ -45,7 +44,7 @@ class _NetworkServer:
         self._began_s = time.monotonic()
         for time_s, uplink in self._town.uplinks():
             await asyncio.sleep(self._began_s + time_s - time.monotonic())
-            session.publish(*encode("chirpstack", uplink), retain=False)
+            session.publish(*chirpstack_message(uplink), retain=False)
 
     def error_m(self, row: Row) -> float:
         truth = self._town.truth(row["node"], time.monotonic() - self._began_s)
@@ -56,7 +55,7 @@ def _office_printer(service: Service) -> Printer:
     radio = next(radio for radio in service.receivers.radios if isinstance(radio, Simulated))
 
     def error_m(row: Row) -> float:
-        truth = radio.truth()[row["node"]] if "node" in row else radio.walker()
+        truth = radio.simulation.truth()[row["node"]] if "node" in row else radio.simulation.walker()
         return math.dist((row["x"], row["y"]), truth) if truth else math.nan
 
     return Printer(error_m, geographic=False)
@@ -73,7 +72,7 @@ def _free_port(wanted: int) -> int:
         return int(probe.getsockname()[1])
 
 
-class _Broker(EmbeddedBroker):  # type: ignore[misc]  # amqtt has no types
+class _Mqtt3Broker(EmbeddedBroker):  # type: ignore[misc]  # amqtt has no types
     """Hangs up on MQTT 5, which amqtt leaves unanswered, so that the daemon tries 3.1.1 at once."""
 
     async def stream_connected(
@@ -89,12 +88,9 @@ class _Broker(EmbeddedBroker):  # type: ignore[misc]  # amqtt has no types
 async def _start_broker(port: int) -> EmbeddedBroker:
     for chatty in ("amqtt", "transitions"):
         logging.getLogger(chatty).setLevel(logging.CRITICAL)
-    broker = _Broker(
-        {
-            "listeners": {"default": {"type": "tcp", "bind": f"{LOOPBACK}:{port}"}},
-            "plugins": {"amqtt.plugins.authentication.AnonymousAuthPlugin": {"allow_anonymous": True}},
-        }
-    )
+    listeners = {"default": {"type": "tcp", "bind": f"{LOOPBACK}:{port}"}}
+    plugins = {"amqtt.plugins.authentication.AnonymousAuthPlugin": {"allow_anonymous": True}}
+    broker = _Mqtt3Broker({"listeners": listeners, "plugins": plugins})
     await broker.start()
     return broker
 
@@ -113,11 +109,8 @@ async def show(duration_s: float | None, mqtt_port: int, web_port: int, seed: in
         settings = load(config)
         logs.configure(settings.log.level)
         stack.push_async_callback((await _start_broker(mqtt_port)).shutdown)
-        service, topics, stop = (
-            Service(settings, config, state=folder),
-            Topics(settings.site.id),
-            asyncio.Event(),
-        )
+        service = Service(settings, config, state=folder)
+        topics, stop = Topics(settings.site.id), asyncio.Event()
         click.echo(
             f"{TOWN if lorawan else OFFICE}\n\n"
             f"  Map        http://{LOOPBACK}:{web_port}/\n"
@@ -130,7 +123,7 @@ async def show(duration_s: float | None, mqtt_port: int, web_port: int, seed: in
         stack.push_async_callback(asyncio.wait, [listening])
         stack.callback(session.close)
         if lorawan:
-            server = _NetworkServer(seed)
+            server = _TownServer(seed)
             stack.callback(asyncio.create_task(server.publish(session, service), name="uplinks").cancel)
         printer = Printer(server.error_m, geographic=True) if lorawan else _office_printer(service)
         session.on_message = printer.receive

@@ -1,6 +1,10 @@
-"""The configs of the two demos, as a user would write them."""
+"""The configs of the two demos."""
 
-Box = tuple[float, float, float, float]  # left, bottom, right, top
+from typing import Any
+
+import tomlkit
+
+from lorafix.site.model import rectangle
 
 WIDTH_M, DEPTH_M = 18, 12
 FLOORS = {"ground": "Ground floor", "upper": "Upper floor"}
@@ -20,7 +24,7 @@ ANCHORS = {
         "Lounge corner": (0, 12),
     },
 }
-ROOMS: dict[str, dict[str, Box]] = {
+ROOMS = {  # left, bottom, right and top
     "ground": {
         "Workshop": (0, 0, 10, 6),
         "Kitchen": (10, 0, 18, 6),
@@ -36,67 +40,42 @@ ROOMS: dict[str, dict[str, Box]] = {
 }
 CARRIED = ("Toolbox", "Laptop")
 THINGS = (*CARRIED, "Trolley", "Projector", "Printer", "Ladder", "First aid", "Plant", "Scanner", "Keys")
-GROUNDED = (
-    "Trolley",
-    "Printer",
-    "Ladder",
-    "Plant",
-)  # so that enough links cross the floor where the person walks
+GROUNDED = ("Trolley", "Printer", "Ladder", "Plant")  # so that enough links cross the floor where one walks
 SLOT_S = 0.0875
-
-_COMMON = """\
-# The demo's config. The page edits it, and it is deleted when the demo ends.
-
-[mqtt]
-port = {mqtt_port}
-
-[web]
-port = {web_port}
-
-[solver]
-interval_s = 2
-
-[log]
-level = "warning"
-
-[site]
-id = "demo"
-"""
-
-
-def _corners(left: float, bottom: float, right: float, top: float) -> list[list[float]]:
-    return [[left, bottom], [right, bottom], [right, top], [left, top]]
 
 
 def office(mqtt_port: int, web_port: int, seed: int) -> str:
-    nodes = [
-        f'name = "{name}"\nposition = {list(xy)}\nfloor = "{floor}"'
+    nodes: list[dict[str, Any]] = [
+        {"name": name, "position": xy, "floor": floor}
         for floor, anchors in ANCHORS.items()
         for name, xy in anchors.items()
-    ] + [f'name = "{name}"' + '\nfloor = "ground"' * (name in GROUNDED) for name in THINGS]
-    tables = [
-        _COMMON.format(mqtt_port=mqtt_port, web_port=web_port)
-        + f"outline = {_corners(0, 0, WIDTH_M, DEPTH_M)}",
-        "# The band without a duty cycle, in time slots, is fast enough to follow a person.\n"
-        "[air]\nfrequency_mhz = 869.85\nbandwidth_khz = 250\ntx_power_dbm = 7",
-        f"[beacon]\ninterval_s = {SLOT_S * len(nodes):.2f}\nslots = {len(nodes)}",
-        "[presence]\nenabled = true",
-        f'[[radios]]\nkind = "simulated"\nseed = {seed}\nnodes = {len(THINGS)}\n'
-        f"moving = {len(CARRIED)}\nwalker = true",
-        *(f'[[floors]]\nid = "{floor}"\nname = "{name}"' for floor, name in FLOORS.items()),
-        *(f'[[nodes]]\nid = "{number}"\n{node}' for number, node in enumerate(nodes, 1)),
-        '[[nodes]]\nid = "gateway"\nname = "Gateway"',
-        *(
-            f'[[zones]]\nid = "{name.split()[0].lower()}"\nname = "{name}"\n'
-            f'floor = "{floor}"\npolygon = {_corners(*box)}'
+    ]
+    nodes += [{"name": name, "floor": "ground"} if name in GROUNDED else {"name": name} for name in THINGS]
+    radio = {"kind": "simulated", "seed": seed, "nodes": len(THINGS), "moving": len(CARRIED), "walker": True}
+    return _config(
+        mqtt_port,
+        web_port,
+        site={"id": "demo", "outline": rectangle(0, 0, WIDTH_M, DEPTH_M)},
+        # The band without a duty cycle, in time slots, is fast enough to follow a person.
+        air={"frequency_mhz": 869.85, "bandwidth_khz": 250, "tx_power_dbm": 7},
+        beacon={"interval_s": round(SLOT_S * len(nodes), 2), "slots": len(nodes)},
+        presence={"enabled": True},
+        radios=[radio],
+        floors=[{"id": floor, "name": name} for floor, name in FLOORS.items()],
+        nodes=[*({"id": k, **node} for k, node in enumerate(nodes, 1)), {"id": "gateway", "name": "Gateway"}],
+        zones=[
+            {"id": name.split()[0].lower(), "name": name, "floor": floor, "polygon": rectangle(*box)}
             for floor, rooms in ROOMS.items()
             for name, box in rooms.items()
-        ),
-    ]
-    return "\n\n".join(tables) + "\n"
+        ],
+    )
 
 
 def town(mqtt_port: int, web_port: int) -> str:
-    return _COMMON.format(mqtt_port=mqtt_port, web_port=web_port) + (
-        '\n# The gateways and their places come from the messages.\n[[radios]]\nkind = "chirpstack"\n'
-    )
+    """The gateways and their places come from the messages."""
+    return _config(mqtt_port, web_port, site={"id": "demo"}, radios=[{"kind": "chirpstack"}])
+
+
+def _config(mqtt_port: int, web_port: int, **tables: object) -> str:
+    ports = {"mqtt": {"port": mqtt_port}, "web": {"port": web_port}}
+    return tomlkit.dumps({**ports, "solver": {"interval_s": 2}, "log": {"level": "warning"}, **tables})

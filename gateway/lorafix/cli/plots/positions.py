@@ -6,17 +6,17 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from itertools import cycle, groupby
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import Any
 
 import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.collections import PatchCollection
+from matplotlib.patches import Circle
 
 from lorafix.cli.plots import figure
 from lorafix.files.text import printable
 from lorafix.locate.position import Position
 from lorafix.site.model import Site
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 INK, GREY = "#22262e", "#7b8290"
 COLOURS = {"located": "#1f6fb5", "ambiguous": "#d9730d"}
@@ -31,15 +31,12 @@ def _short(name: str) -> str:
     return printable(name if len(name) <= LABEL_CHARS else f"{name[: half - 1]}…{name[-half:]}")
 
 
-def label(axes: "Axes", points: Mapping[str, Iterable[float]], colour: str = INK) -> None:
-    if len(points) <= MOST_LABELS:
-        for name, (x, y) in points.items():
-            axes.annotate(
-                _short(name), (x, y), (5, 4), textcoords="offset points", fontsize=7.5, color=colour
-            )
+def _label(axes: Axes, points: Mapping[str, Iterable[float]], colour: str = INK) -> None:
+    for name, (x, y) in points.items() if len(points) <= MOST_LABELS else ():
+        axes.annotate(_short(name), (x, y), (5, 4), textcoords="offset points", fontsize=7.5, color=colour)
 
 
-def draw_site(axes: "Axes", site: Site, floor: int = 0) -> None:
+def draw_site(axes: Axes, site: Site, floor: int = 0) -> None:
     """The outline, zones and anchors of one floor, on axes in metres."""
     if outline := site.floors[floor].outline:
         axes.fill(*np.transpose(outline), fill=False, edgecolor=GREY, linewidth=1.2, zorder=2)
@@ -53,13 +50,13 @@ def draw_site(axes: "Axes", site: Site, floor: int = 0) -> None:
     x, y = np.reshape(list(anchors.values()), (-1, 2)).T
     size = 55 if len(x) <= MOST_LABELS else 20
     axes.scatter(x, y, size, INK, marker="^", edgecolors="white", label="anchor", zorder=4)
-    label(axes, {site.nodes[name].name or name: xy for name, xy in anchors.items()})
+    _label(axes, {site.nodes[name].name or name: xy for name, xy in anchors.items()})
     axes.set(xlabel="x (m)", ylabel="y (m)", aspect="equal")
     axes.ticklabel_format(useOffset=False, style="plain")
 
 
 @contextmanager
-def floor_maps(path: Path, site: Site, title: str) -> Iterator[dict[str | None, "Axes"]]:
+def floor_maps(path: Path, site: Site, title: str) -> Iterator[dict[str | None, Axes]]:
     """A map for each floor's id, all at one scale."""
     columns = math.ceil(math.sqrt(len(site.floors)))
     rows = math.ceil(len(site.floors) / columns)
@@ -74,28 +71,24 @@ def floor_maps(path: Path, site: Site, title: str) -> Iterator[dict[str | None, 
             axes.margins(0.1)
         yield maps
         drawing.suptitle(title)
-        marks = {
-            name: mark
-            for axes in maps.values()
-            for mark, name in zip(*axes.get_legend_handles_labels(), strict=True)
-        }
+        marks: dict[str, Any] = {}
+        for axes in maps.values():
+            handles, names = axes.get_legend_handles_labels()
+            marks.update(zip(names, handles, strict=True))
         drawing.legend(marks.values(), marks.keys(), loc="outside lower center", ncols=3)
 
 
-def _dots(axes: "Axes", site: Site, positions: Sequence[Position], colour: str, meaning: str) -> None:
-    from matplotlib.collections import PatchCollection
-    from matplotlib.patches import Circle
-
+def _dots(axes: Axes, site: Site, positions: Sequence[Position], colour: str, meaning: str) -> None:
     x, y, radius_m = np.array([(each.x, each.y, each.radius95) for each in positions], float).T
     circles = list(map(Circle, zip(x, y, strict=True), radius_m))
     patches = PatchCollection(circles, facecolor=(colour, 0.05), edgecolor=(colour, 0.35), linewidth=0.6)
     axes.add_collection(patches, autolim=False)  # one huge circle must not shrink the site to a dot
     axes.scatter(x, y, 16 if len(x) <= MOST_LABELS else 5, colour, label=meaning, zorder=3)
     names = [getattr(site.nodes.get(each.node), "name", None) or each.node for each in positions]
-    label(axes, dict(zip(names, zip(x, y, strict=True), strict=True)), colour)
+    _label(axes, dict(zip(names, zip(x, y, strict=True), strict=True)), colour)
 
 
-def _draw_last(maps: Mapping[str | None, "Axes"], site: Site, positions: Sequence[Position]) -> None:
+def _draw_last(maps: Mapping[str | None, Axes], site: Site, positions: Sequence[Position]) -> None:
     for floor, axes in maps.items():
         for status, colour in COLOURS.items():
             if here := [each for each in positions if (each.floor, each.status) == (floor, status)]:

@@ -2,7 +2,6 @@
 
 import os
 import re
-import shutil
 import tempfile
 import time
 from collections.abc import Mapping, Sequence
@@ -12,8 +11,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from firmware_protocol import MAX_COUNTER, MAX_NODE_ID, NodeConfig
+from lorafix.cli.setup.drafts import site_key
 from lorafix.config import Settings
-from lorafix.config.radios import Beacon, PacketRadio
+from lorafix.config.radios import Beacon, PacketRadio, shared_slots
 from lorafix.errors import InputError
 from lorafix.limits import MAX_NODES
 
@@ -35,17 +35,17 @@ monitor_speed = 115200
 """
 
 
-class Board(NamedTuple):
+class BoardType(NamedTuple):
     defines: Mapping[str, str]  # in SETTINGS_FILE, without LORAFIX_
     platformio: str | None  # its name there; None for a RAK3172, whose RUI3 is built in the Arduino IDE
 
 
 BOARDS = {
-    "heltec-v3": Board({"BOARD": "HeltecV3"}, "heltec_wifi_lora_32_V3"),
-    "lilygo-t3s3": Board({"BOARD": "LilygoT3S3"}, "lilygo-t3-s3"),
-    "xiao-s3": Board({"BOARD": "XiaoS3"}, "seeed_xiao_esp32s3"),
-    "rak3172": Board({}, None),
-    "rak3172-wisblock": Board({"WISBLOCK": "true"}, None),
+    "heltec-v3": BoardType({"BOARD": "HeltecV3"}, "heltec_wifi_lora_32_V3"),
+    "lilygo-t3s3": BoardType({"BOARD": "LilygoT3S3"}, "lilygo-t3-s3"),
+    "xiao-s3": BoardType({"BOARD": "XiaoS3"}, "seeed_xiao_esp32s3"),
+    "rak3172": BoardType({}, None),
+    "rak3172-wisblock": BoardType({"WISBLOCK": "true"}, None),
 }
 
 
@@ -72,8 +72,7 @@ def parse_ids(option: str, texts: Sequence[str]) -> list[int]:
 
 def plan_sketches(
     gateway: Settings,
-    board: Board,
-    *,
+    board: BoardType,
     nodes: Sequence[int] = (),
     tags: Sequence[int] = (),
     bridge: bool = False,
@@ -97,24 +96,21 @@ def plan_sketches(
 
 
 def _check_ids(gateway: Settings, nodes: Sequence[int], tags: Sequence[int]) -> None:
-    radios = [radio for radio in gateway.radios if isinstance(radio, PacketRadio)]
-    taken = {radio.node for radio in radios}
+    taken = {radio.node for radio in gateway.packet_radios}
     for node in (*nodes, *tags):
         if str(node) in taken:
             whose = "the id of the gateway's own radio" if [*nodes, *tags].count(node) == 1 else "given twice"
             raise InputError(f"{node} is {whose}; every radio needs an id of its own")
         taken.add(str(node))
-    if slots := gateway.beacon.slots:
-        owners: dict[int, int] = {}
-        for node in (*(int(radio.node) for radio in radios if radio.beacon), *nodes):
-            if (owner := owners.setdefault(node % slots, node)) != node:
-                raise InputError(
-                    f"nodes {owner} and {node} would share one of the {slots} time slots and always collide; "
-                    "choose other ids, or raise [beacon] slots"
-                )
+    own, slots = [int(radio.node) for radio in gateway.packet_radios if radio.beacon], gateway.beacon.slots
+    for first, second, *_ in shared_slots([*own, *nodes], slots).values():
+        raise InputError(
+            f"nodes {first} and {second} would share one of the {slots} time slots and always collide; "
+            "choose other ids, or raise [beacon] slots"
+        )
 
 
-def _node_sketch(gateway: Settings, board: Board, node: int, tag_interval_s: float | None) -> Sketch:
+def _node_sketch(gateway: Settings, board: BoardType, node: int, tag_interval_s: float | None) -> Sketch:
     tx_power_dbm = min(gateway.air.tx_power_dbm, MOST_POWER_DBM)
     try:
         config = _node_config(gateway, board, node, tx_power_dbm, tag_interval_s)
@@ -141,12 +137,10 @@ def _node_sketch(gateway: Settings, board: Board, node: int, tag_interval_s: flo
 
 
 def _node_config(
-    gateway: Settings, board: Board, node: int, tx_power_dbm: int, tag_interval_s: float | None
+    gateway: Settings, board: BoardType, node: int, tx_power_dbm: int, tag_interval_s: float | None
 ) -> NodeConfig:
     """Held to the same rules as a modem that beacons."""
-    key = gateway.network.key_bytes
-    if key is None:
-        raise InputError("the gateway's config has no [network] key to share; `lorafix init` makes one")
+    key = site_key(gateway)
     radio = PacketRadio(kind="framed" if board.platformio else "rak3172", port="board", node=str(node))
     air = gateway.air.model_copy(update={"tx_power_dbm": tx_power_dbm})
     if tag_interval_s is not None:
@@ -160,21 +154,21 @@ def _node_config(
     return config
 
 
-def write_folders(board: Board, sketches: Sequence[Sketch], parent: Path) -> None:
+def write_folders(board: BoardType, sketches: Sequence[Sketch], parent: Path) -> None:
     """Each folder appears whole, and only its owner can open it. None is written if any exists."""
     for folder in (parent / sketch.name for sketch in sketches):
         if os.path.lexists(folder):
             raise InputError(f"{folder} exists and is never overwritten; move it away, or choose another id")
     for sketch in sketches:
+        folder = parent / sketch.name
         try:
-            _write_folder(parent / sketch.name, _contents(board, sketch))
+            _write_folder(folder, _contents(board, sketch))
         except OSError as error:
-            raise InputError(
-                f"cannot write {parent / sketch.name} ({error.strerror}); run this in a folder of your own"
-            ) from None
+            fix = "run this in a folder of your own"
+            raise InputError(f"cannot write {folder} ({error.strerror}); {fix}") from None
 
 
-def _contents(board: Board, sketch: Sketch) -> dict[str, str]:
+def _contents(board: BoardType, sketch: Sketch) -> dict[str, str]:
     example = sketch.example if board.platformio else "Rak3172"
     other_boards = "lorafix_rui3.h" if board.platformio else "lorafix_esp32.h"
     contents = {
@@ -196,8 +190,8 @@ def _contents(board: Board, sketch: Sketch) -> dict[str, str]:
 
 
 def _write_folder(folder: Path, contents: Mapping[str, str]) -> None:
-    draft = Path(tempfile.mkdtemp(prefix=f".{folder.name}-", dir=folder.parent))
-    try:
+    with tempfile.TemporaryDirectory(prefix=f".{folder.name}-", dir=folder.parent) as temporary:
+        draft = Path(temporary)
         for name, text in contents.items():
             (draft / name).write_text(text, "utf-8")
         (draft / SETTINGS_FILE).chmod(0o600)
@@ -206,37 +200,12 @@ def _write_folder(folder: Path, contents: Mapping[str, str]) -> None:
             for path in (*draft.iterdir(), draft):
                 os.chown(path, owner.st_uid, owner.st_gid)
         draft.rename(folder)
-    finally:
-        shutil.rmtree(draft, ignore_errors=True)
 
 
-def upload_steps(board: Board, sketch: Sketch) -> list[str]:
+def upload_steps(board: BoardType, sketch: Sketch) -> list[str]:
     first = "Attach a board's antenna, plug in that board alone, and upload its folder:"
     in_the_ide = f"{sketch.name}/{sketch.name}.ino in the Arduino IDE"
     if not board.platformio:
         return [first, f"Open {in_the_ide}, with RAKwireless RUI STM32 Modules installed."]
-    return [
-        first,
-        f"pipx run platformio run -t upload -d {sketch.name}",
-        f"Or open {in_the_ide}, with the esp32 boards and RadioLib installed.",
-    ]
-
-
-def join_boards(
-    gateway: Settings,
-    name: str,
-    nodes: Sequence[str],
-    tags: Sequence[str],
-    bridge: bool,
-    interval_s: float | None,
-) -> tuple[list[str], list[str]]:
-    """Write the folders in the working directory. The result is what was done, and what to do next."""
-    board, listening, sleeping = BOARDS[name], parse_ids("--node", nodes), parse_ids("--tag", tags)
-    sketches = plan_sketches(
-        gateway, board, nodes=listening, tags=sleeping, bridge=bridge, tag_interval_s=interval_s
-    )
-    write_folders(board, sketches, Path())
-    done = [f"Wrote {sketch.name}/: {sketch.job}." for sketch in sketches]
-    if listening or sleeping:
-        done.append(f"A node's {SETTINGS_FILE} holds the site's key, so keep these folders private.")
-    return done, upload_steps(board, sketches[0])
+    upload = f"pipx run platformio run -t upload -d {sketch.name}"
+    return [first, upload, f"Or open {in_the_ide}, with the esp32 boards and RadioLib installed."]

@@ -5,12 +5,11 @@ import secrets
 
 from pydantic import BaseModel, ValidationError
 
-from lorafix.broker.session import BrokerError, Message, Session
+from lorafix.broker.session import BrokerError, Session
 from lorafix.broker.topics import Topics
 from lorafix.cli.setup.findings import Finding
 from lorafix.cli.setup.listening import until
 from lorafix.config import Settings
-from lorafix.config.radios import PacketRadio
 from lorafix.daemon.lock import read_note
 from lorafix.sources.base import RadioStatus
 from lorafix.system.storage import state_directory
@@ -19,7 +18,7 @@ RETAINED_S = 0.5  # for the broker to send what it holds, once it has confirmed 
 CONFIRMED_S = 5.0
 
 
-class _Problem(BaseModel):
+class _Reported(BaseModel):
     cause: str
     fix: str | None = None
     blocking: bool = False
@@ -30,7 +29,7 @@ class RunningDaemon(BaseModel):
 
     radios: list[RadioStatus]
     warnings: list[str] = []
-    problems: list[_Problem] | None = None
+    problems: list[_Reported] | None = None
     verdict: dict[str, str | None] = {}
 
     def findings(self) -> list[Finding]:
@@ -43,7 +42,7 @@ class RunningDaemon(BaseModel):
         problems = self.problems
         if problems is None:
             faults = [radio.problem for radio in self.radios if radio.problem]
-            problems = [_Problem(cause=text, blocking=text in faults) for text in {*faults, *self.warnings}]
+            problems = [_Reported(cause=text, blocking=text in faults) for text in {*faults, *self.warnings}]
         for problem in problems:
             text = "; ".join(filter(None, (problem.cause, problem.fix)))
             findings.append(Finding("FIX" if problem.blocking else "note", "health", text))
@@ -70,15 +69,10 @@ async def _running_daemon(session: Session, settings: Settings) -> RunningDaemon
     """Its will sets the status to `offline`, so `online` is never left over from an earlier run."""
     topics = Topics(settings.site.id)
     status, health = topics.status, topics.health
-    forwarders = [radio.node for radio in settings.radios if isinstance(radio, PacketRadio)]
-    if forwarders and not settings.solver.enabled:
-        status, health = (topics.gateway(forwarders[0], leaf) for leaf in ("status", "health"))
+    if (forwarders := settings.packet_radios) and not settings.solver.enabled:
+        status, health = (topics.gateway(forwarders[0].node, leaf) for leaf in ("status", "health"))
     held: dict[str, bytes] = {}
-
-    def keep(message: Message) -> None:
-        held[message.topic] = message.payload
-
-    session.on_message = keep
+    session.on_message = lambda message: held.update({message.topic: message.payload})
     session.subscribe(status)
     session.subscribe(health)
     await until(lambda: not session.unacknowledged, CONFIRMED_S)

@@ -1,16 +1,17 @@
 """All the checks, in the order in which they are shown."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import AsyncIterator
+from itertools import chain
 from pathlib import Path
 
 from lorafix.cli.setup import layout, services
 from lorafix.cli.setup.broker import check_broker
+from lorafix.cli.setup.dry_run import DryRun
 from lorafix.cli.setup.findings import Finding
-from lorafix.cli.setup.listening import check_radio, check_server
-from lorafix.cli.setup.trial import Tally, Trial
+from lorafix.cli.setup.listening import Checkable, Listener
 from lorafix.config import Settings
-from lorafix.config.radios import LorawanRadio, PacketRadio, TextRadio
+from lorafix.config.radios import PacketRadio
 from lorafix.config.requirements import require_for_daemon
 from lorafix.daemon.node.service import NodeService
 from lorafix.errors import InputError
@@ -27,50 +28,34 @@ def is_for_a_node(settings: Settings) -> bool:
 
 
 async def examine(
-    settings: Settings, config: Path, listen_s: float, report: Callable[[Finding], None], *, as_node: bool
-) -> None:
-    """Report each finding as soon as it is known."""
-    solves = settings.solver.enabled and not as_node
+    settings: Settings, config: Path, listen_s: float, *, as_node: bool
+) -> AsyncIterator[Finding]:
+    """The findings, in three bursts: those that need no waiting, the broker's, and the radios'."""
+    as_node = as_node or is_for_a_node(settings)
+    solves, daemon, heard = settings.solver.enabled and not as_node, None, set[str]()
     findings = [_check_role(settings, config, as_node=as_node), *services.check_files(settings, config)]
     if solves:
         findings += [*layout.check_anchors(settings.to_site()), *layout.check_ids(settings)]
     for finding in (*findings, services.check_state(settings)):
-        report(finding)
+        yield finding
 
-    daemon = None
     if not as_node:
         finding, daemon = await check_broker(settings)
-        report(finding)
+        yield finding
     if solves and settings.web.enabled:
-        report(services.check_web(settings.web, running=daemon is not None))
-    heard: set[str] = set()
-    if daemon is None:
-        heard = await _check_radios(settings, listen_s, report, Trial(settings) if solves else None, as_node)
-    for finding in (
-        *(daemon.findings() if daemon else ()),
-        *layout.check_slots(settings, heard, as_node=as_node),
-    ):
-        report(finding)
+        yield services.check_web(settings.web, running=daemon is not None)
 
-
-async def _check_radios(
-    settings: Settings, listen_s: float, report: Callable[[Finding], None], trial: Trial | None, as_node: bool
-) -> set[str]:
-    """Returns the ids that were heard."""
-    tallies, checks = [], []
-    for radio in settings.radios:
-        tally = Tally(settings.network.key_bytes, trial.ingest if trial else None)
-        if isinstance(radio, PacketRadio | TextRadio):
-            checks.append(check_radio(radio, settings, tally, listen_s, as_node=as_node))
-        elif isinstance(radio, LorawanRadio):
-            checks.append(check_server(radio, settings, tally, listen_s))
-        else:
-            continue
-        tallies.append(tally)
-    for findings in (*await asyncio.gather(*checks), trial.findings(tallies, listen_s) if trial else ()):
-        for finding in findings:
-            report(finding)
-    return {node for tally in tallies for node in tally.levels_dbm}
+    if daemon:
+        findings = daemon.findings()
+    else:
+        dry_run = DryRun(settings)
+        radios = [radio for radio in settings.radios if isinstance(radio, Checkable)]
+        listeners = [Listener(radio, settings, dry_run.ingest, listen_s) for radio in radios]
+        findings = list(chain(*await asyncio.gather(*(each.check(as_node=as_node) for each in listeners))))
+        findings += dry_run.findings(listeners, listen_s) if solves else ()
+        heard = {node for listener in listeners for node in listener.levels_dbm}
+    for finding in (*findings, *layout.check_slots(settings, heard, as_node=as_node)):
+        yield finding
 
 
 def _check_role(settings: Settings, config: Path, *, as_node: bool) -> Finding:

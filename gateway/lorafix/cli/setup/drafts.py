@@ -1,16 +1,16 @@
 """The text of a new config, and saving it."""
 
 import os
-import re
 import secrets
 from collections.abc import Mapping
 from pathlib import Path
-from typing import NamedTuple
 
 import tomlkit
 
 from firmware_protocol import KEY_BYTES
 from lorafix.config import Settings
+from lorafix.config.loading import parse
+from lorafix.config.radios import beacon_id
 from lorafix.errors import InputError
 from lorafix.limits import FEWEST_ANCHORS
 from lorafix.site.model import Site
@@ -51,25 +51,10 @@ SERVER_ADVICE = {
 """,
 }
 
-Address = tuple[str, int | None]
+Values = Mapping[str, object]  # of one table; None leaves a key out
 
 
-class ServerChoice(NamedTuple):
-    """A LoRaWAN network server, and its own broker if it has one."""
-
-    kind: str
-    address: Address | None
-    username: str | None
-    tls: bool
-
-
-class RadioChoice(NamedTuple):
-    kind: str
-    port: str
-    node: int
-
-
-def _table(header: str, values: Mapping[str, object]) -> str:
+def _table(header: str, values: Values) -> str:
     return f"{header}\n" + tomlkit.dumps({key: value for key, value in values.items() if value is not None})
 
 
@@ -82,80 +67,62 @@ def _air_tables(settings: Settings) -> list[str]:
     ]
 
 
-def _id_value(node: str) -> str | int:
-    return int(node) if re.fullmatch(r"0|[1-9][0-9]{0,8}", node) else node
-
-
-def gateway_config(site_id: str, broker: Address, radio: RadioChoice | ServerChoice, site: Site) -> str:
+def gateway_config(site_id: str, broker: Values, radio: Values, site: Site) -> str:
     """The example of an anchor is in a form that cannot be taken for a position."""
-    parts = [
-        HEADING.format("gateway"),
-        _table("[site]", {"id": site_id}),
-        _table("[mqtt]", {"host": broker[0], "port": broker[1]}) + '#username = ""\n#password = ""\n',
-    ]
-    if isinstance(radio, ServerChoice):
-        return "\n".join([*parts, _server_table(radio), *_site_tables(site), GATEWAY_ADVICE])
+    kind, radios = str(radio["kind"]), _table("[[radios]]", radio)
+    parts = [HEADING.format("gateway"), _table("[site]", {"id": site_id})]
+    parts.append(_table("[mqtt]", broker) + '#username = ""\n#password = ""\n')
+    if kind in SERVER_ADVICE:
+        parts.append(radios if "host" in radio else radios + SERVER_ADVICE[kind])
+        return "\n".join([*parts, *_site_tables(site), GATEWAY_ADVICE])
     parts.append(_table("[network]", {"key": secrets.token_hex(KEY_BYTES)}))
-    if radio.kind == "text":
-        parts.append(_table("[[radios]]", {"kind": radio.kind, "port": radio.port}))
-    else:
-        parts += [
-            *_air_tables(Settings.model_construct()),
-            _table("[[radios]]", {**radio._asdict(), "beacon": True}),
-        ]
-    return "\n".join([*parts, *_site_tables(site), *[ANCHOR_ADVICE] * (len(site.anchors) < FEWEST_ANCHORS)])
-
-
-def _server_table(server: ServerChoice) -> str:
-    if server.address is None:
-        return _table("[[radios]]", {"kind": server.kind}) + SERVER_ADVICE[server.kind]
-    host, port = server.address
-    login = {"username": server.username, "password": server.username and ""}
-    return _table("[[radios]]", {"kind": server.kind, "host": host, "port": port, "tls": server.tls, **login})
+    if kind != "text":
+        parts += _air_tables(Settings.model_construct())
+    advice = [ANCHOR_ADVICE] if len(site.anchors) < FEWEST_ANCHORS else []
+    return "\n".join([*parts, radios, *_site_tables(site), *advice])
 
 
 def _site_tables(site: Site) -> list[str]:
     """Anchors that were given in degrees are written in degrees."""
-    tables = [_table("[[floors]]", {"id": floor.id}) for floor in site.floors if floor.id is not None]
+    floors = site.floors if site.has_floors else ()
+    tables = [_table("[[floors]]", {"id": floor.id, "elevation": floor.elevation}) for floor in floors]
     for name, node in site.nodes.items():
         place: dict[str, object] = {"position": node.position and list(node.position)}
         if node.position and site.origin:
             latitude, longitude = site.origin.to_degrees(node.position).round(7).tolist()
             place = {"latitude": latitude, "longitude": longitude}
         floor = None if node.floor is None else site.floors[node.floor].id
-        tables.append(
-            _table("[[nodes]]", {"id": _id_value(name), **place, "floor": floor, "height": node.height})
-        )
+        node_id = beacon_id(name) or name
+        tables.append(_table("[[nodes]]", {"id": node_id, **place, "floor": floor, "height": node.height}))
     return tables
 
 
-def node_config(gateway: Settings, radio: RadioChoice) -> str:
-    """It shares the gateway's key and channel, but not the broker's password."""
-    if gateway.network.key is None:
+def site_key(gateway: Settings) -> bytes:
+    if (key := gateway.network.key_bytes) is None:
         raise InputError("the gateway's config has no [network] key to share; `lorafix init` makes one")
-    if any(getattr(own, "node", None) == str(radio.node) for own in gateway.radios):
-        raise InputError(f"{radio.node} is the id of the gateway's own radio; give --node another")
-    key = _table("[network]", {"key": gateway.network.key.get_secret_value()})
+    return key
+
+
+def node_config(gateway: Settings, radio: Values) -> str:
+    """It shares the gateway's key and channel, but not the broker's password."""
+    node, key = radio["node"], _table("[network]", {"key": site_key(gateway).hex()})
+    if any(getattr(own, "node", None) == str(node) for own in gateway.radios):
+        raise InputError(f"{node} is the id of the gateway's own radio; give --node another")
     return "\n".join(
-        [
-            HEADING.format(f"node {radio.node}"),
-            key,
-            *_air_tables(gateway),
-            _table("[[radios]]", radio._asdict()),
-        ]
+        [HEADING.format(f"node {node}"), key, *_air_tables(gateway), _table("[[radios]]", radio)]
     )
 
 
 def save_new(path: Path, text: str) -> None:
-    """Write a file that only its owner can read. An existing one, or a link, is never touched."""
+    """Write a valid config that only its owner can read. An existing file, or a link, is never touched."""
+    parse(text, Path(f"{path} (not written)"))
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         descriptor = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600)
     except OSError as error:
         if os.path.lexists(path):
-            raise InputError(
-                f"{path} exists and is never overwritten; edit it, or give another --config"
-            ) from None
+            fix = "edit it, or give another --config"
+            raise InputError(f"{path} exists and is never overwritten; {fix}") from None
         raise InputError(f"cannot write {path} ({error.strerror}); give another --config") from None
     try:
         with os.fdopen(descriptor, "w", encoding="utf-8") as file:

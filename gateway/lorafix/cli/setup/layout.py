@@ -1,17 +1,14 @@
 """Checks of where the anchors stand and how the nodes are numbered."""
 
-import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
 import numpy as np
 import shapely
 
-from firmware_protocol import MAX_NODE_ID
-from lorafix.arrays import Floats
 from lorafix.cli.setup.findings import Finding
 from lorafix.config import Settings
-from lorafix.config.radios import PacketRadio
+from lorafix.config.radios import beacon_id, shared_slots
 from lorafix.errors import MOST_NAMED, listed
 from lorafix.limits import FEWEST_ANCHORS
 from lorafix.site.ids import loose_id
@@ -26,7 +23,14 @@ def check_anchors(site: Site) -> list[Finding]:
     if len(site.anchors) < FEWEST_ANCHORS:
         return []
     points = np.array(list(site.anchors.values()))
-    findings = [*_shared_places(site), *_spread(points)]
+    findings = list(_shared_places(site))
+    length, width = np.linalg.svd(points - points.mean(axis=0), compute_uv=False)
+    if width <= IN_A_LINE * length:
+        text = "in a line, so a node's mirror image fits as well as the node; put an anchor off that line"
+        findings.append(Finding("FIX", "anchors", text))
+    elif width <= NEARLY_IN_A_LINE * length:
+        text = "nearly in a line, so some positions may be ambiguous; put one further off it if there is room"
+        findings.append(Finding("note", "anchors", text))
     if outside := [name for name in site.anchors if _is_outside(site, name)]:
         text = (
             f"outside the outline: {listed(outside)}; check that positions and outline share their origin, "
@@ -56,27 +60,11 @@ def _shared_places(site: Site) -> Iterator[Finding]:
             yield Finding("FIX", "anchors", text)
 
 
-def _spread(points: Floats) -> Iterator[Finding]:
-    length, width = np.linalg.svd(points - points.mean(axis=0), compute_uv=False)
-    if width <= IN_A_LINE * length:
-        text = "in a line, so a node's mirror image fits as well as the node; put an anchor off that line"
-        yield Finding("FIX", "anchors", text)
-    elif width <= NEARLY_IN_A_LINE * length:
-        text = "nearly in a line, so some positions may be ambiguous; put one further off it if there is room"
-        yield Finding("note", "anchors", text)
-
-
-def _beacon_number(node: str) -> int | None:
-    return int(node) if re.fullmatch(r"0|[1-9][0-9]*", node) and int(node) <= MAX_NODE_ID else None
-
-
 def check_ids(settings: Settings) -> Iterator[Finding]:
     """Beacons carry numbers, so an anchor with any other id is never heard unless it is a receiver."""
-    if not settings.radios or not all(isinstance(radio, PacketRadio) for radio in settings.radios):
-        return
-    receivers = {radio.node for radio in settings.radios if isinstance(radio, PacketRadio)}
-    ids = settings.to_site().nodes
-    if odd := [node for node in ids if _beacon_number(loose_id(node)) is None and node not in receivers]:
+    receivers = {radio.node for radio in settings.packet_radios}
+    odd = [node for node in settings.to_site().nodes.keys() - receivers if beacon_id(loose_id(node)) is None]
+    if odd and 0 < len(receivers) == len(settings.radios):
         text = f"no beacon can carry {listed(odd)}; set id to the node's number, and put the words in name"
         yield Finding("FIX", "ids", text)
 
@@ -85,13 +73,10 @@ def check_slots(settings: Settings, heard: Iterable[str], *, as_node: bool) -> I
     """Among the nodes in the config and those that were heard."""
     if not (slots := settings.beacon.slots):
         return
-    own = {r.node: r.beacon or as_node for r in settings.radios if isinstance(r, PacketRadio)}
+    own = {radio.node: radio.beacon or as_node for radio in settings.packet_radios}
     senders = {node for node in (*own, *settings.to_site().nodes, *heard) if own.get(node, True)}
-    numbers = sorted(number for number in map(_beacon_number, senders) if number is not None)
-    sharing = defaultdict(list)
-    for number in numbers:
-        sharing[number % slots].append(number)
-    clashes = [f"{listed(nodes)} share slot {slot}" for slot, nodes in sharing.items() if len(nodes) > 1]
+    numbers = sorted(number for number in map(beacon_id, senders) if number is not None)
+    clashes = [f"{listed(nodes)} share slot {slot}" for slot, nodes in shared_slots(numbers, slots).items()]
     if not clashes:
         yield Finding("ok", "slots", f"{len(numbers)} of {slots} are known to be taken, and none twice")
         return

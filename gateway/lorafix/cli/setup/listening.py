@@ -5,16 +5,18 @@ import grp
 import math
 import os
 import time
+from collections import Counter
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from firmware_protocol import JITTER
+from firmware_protocol import JITTER, ProtocolError, decode_beacon
 from lorafix.cli.setup.findings import Finding, counted
 from lorafix.cli.setup.ports import serial_ports
-from lorafix.cli.setup.trial import Tally
 from lorafix.config import Settings
 from lorafix.config.radios import LorawanRadio, PacketRadio, TextRadio
 from lorafix.errors import listed
+from lorafix.readings.ingest import Ingest
+from lorafix.readings.reading import Packet, Reading, Uplink, is_measurement
 from lorafix.sources import serial_radios
 from lorafix.sources.base import Radio, RadioStatus
 from lorafix.sources.lorawan.source import NetworkServer
@@ -22,41 +24,126 @@ from lorafix.sources.lorawan.source import NetworkServer
 SET_UP_S = 15.0  # for a modem that reboots into another mode
 SECOND_CHANCE_S = 3.0  # after its first fault, since opening the port may have rebooted it
 POLL_S = 0.05
+MOST_NODES_KEPT = 1_000
+
+Checkable = PacketRadio | TextRadio | LorawanRadio
 
 
-async def check_radio(
-    radio: PacketRadio | TextRadio, settings: Settings, tally: Tally, listen_s: float, *, as_node: bool
-) -> list[Finding]:
-    if obstacle := _obstacle(Path(radio.port)):
-        return [obstacle]
-    driver = serial_radios.create(radio, settings.air, settings.network.key_bytes)
-    if problem := await _listen(driver, tally, listen_s):
+class Listener:
+    """Runs one radio, notes who was heard and what was not understood, and passes it all to `ingest`."""
+
+    def __init__(self, radio: Checkable, settings: Settings, ingest: Ingest, listen_s: float) -> None:
+        self.levels_dbm: dict[str, float] = {}
+        self.accepted = 0
+        self._radio, self._settings, self._ingest, self._listen_s = radio, settings, ingest, listen_s
+        self._gateways: dict[str, bool] = {}  # whether each has a location
+        self._foreign: Counter[str] = Counter()  # packets that are no beacon of this site, by reason
+        self._garbled: Counter[str] = Counter()  # input that is no packet or reading
+
+    async def check(self, *, as_node: bool) -> list[Finding]:
+        radio, settings = self._radio, self._settings
+        if isinstance(radio, LorawanRadio):
+            driver: Radio = NetworkServer(radio, settings.mqtt)
+            host, port = radio.broker(settings.mqtt).address
+            works = f"subscribed to {radio.topic_filter} at {host}:{port}"
+        elif obstacle := _obstacle(Path(radio.port)):
+            return [obstacle]
+        else:
+            driver = serial_radios.create(radio, settings.air, settings.network.key_bytes)
+            works = f"{radio.port} has a {radio.kind} that listens as [air] says"
+            works = f"{radio.port} is open" if radio.kind in ("text", "framed") else works
+        async with asyncio.TaskGroup() as group:
+            running = group.create_task(driver.run(self), name="radio")
+            problem = await _watch(driver.status, self._listen_s)
+            running.cancel()
+        if not problem:
+            judge = self._judge_uplinks if isinstance(radio, LorawanRadio) else self._judge
+            return [Finding("ok", "radio", works), *judge()]
         if as_node and " is in use" in problem:  # a node has no broker through which to say that it runs
-            text = f"{radio.port} is in use, as by a running `lorafix node`; stop that to test the radio"
-            return [Finding("note", "radio", text)]
+            text = "is in use, as by a running `lorafix node`; stop that to test the radio"
+            return [Finding("note", "radio", f"{driver.status.source} {text}")]
         return [Finding("FIX", "radio", problem)]
-    works = (
-        "is open" if radio.kind in ("text", "framed") else f"has a {radio.kind} that listens as [air] says"
-    )
-    return [Finding("ok", "radio", f"{radio.port} {works}"), *_judge(tally, radio, settings, listen_s)]
 
+    def packet(self, packet: Packet) -> None:
+        try:
+            beacon = decode_beacon(packet.payload, self._settings.network.key_bytes or b"")
+            self._note(str(beacon.node), packet.rssi_dbm)
+        except ProtocolError as error:
+            self._foreign[error.reason] += 1
+        self._ingest.packet(packet)
 
-async def check_server(
-    radio: LorawanRadio, settings: Settings, tally: Tally, listen_s: float
-) -> list[Finding]:
-    if problem := await _listen(NetworkServer(radio, settings.mqtt), tally, listen_s):
-        return [Finding("FIX", "radio", problem)]
-    where = "{}:{}".format(*radio.broker(settings.mqtt).address)
-    subscribed = Finding("ok", "radio", f"subscribed to {radio.topic_filter} at {where}")
-    return [subscribed, *_judge_uplinks(tally, radio, settings, listen_s)]
+    def reading(self, reading: Reading) -> None:
+        if is_measurement(reading.rssi_dbm):
+            self._note(reading.tx, reading.rssi_dbm)
+        else:
+            self._garbled["no_measurement"] += 1
+        self._ingest.reading(reading)
 
+    def uplink(self, uplink: Uplink) -> None:
+        self._note(uplink.name or uplink.device, max(each.rssi_dbm for each in uplink.receptions))
+        for each in uplink.receptions:
+            self._gateways[each.gateway] = self._gateways.get(each.gateway, False) or bool(each.location)
+        self._ingest.uplink(uplink)
 
-async def _listen(radio: Radio, tally: Tally, listen_s: float) -> str | None:
-    async with asyncio.TaskGroup() as group:
-        running = group.create_task(radio.run(tally), name="radio")
-        problem = await _watch(radio.status, listen_s)
-        running.cancel()
-    return problem
+    def rejected(self, reason: str) -> None:
+        self._garbled[reason] += 1
+        self._ingest.rejected(reason)
+
+    def _note(self, node: str, rssi_dbm: float) -> None:
+        self.accepted += 1
+        if len(self.levels_dbm) < MOST_NODES_KEPT:
+            self.levels_dbm[node] = rssi_dbm
+
+    def _judge_uplinks(self) -> Iterator[Finding]:
+        if self.accepted:
+            gateways, given = counted(len(self._gateways), "gateway"), self._settings.to_site().anchors
+            text = f"{counted(self.accepted, 'uplink')} from {listed(self.levels_dbm)}, through {gateways}"
+            yield Finding("ok", "heard", text)
+            if unplaced := [eui for eui, placed in self._gateways.items() if not placed and eui not in given]:
+                fix = "set it on the server (and make it public, on The Things Stack), or in [[nodes]]"
+                yield Finding("note", "heard", f"no location comes with gateway {listed(unplaced)}; {fix}")
+        elif self._garbled.keys() & {"not_json", "not_an_uplink"}:
+            fix = "check kind and topic, and that the server's MQTT integration writes JSON"
+            yield Finding("FIX", "heard", f"only messages that are no {self._radio.kind} uplinks; {fix}")
+        else:
+            skipped = f" ({listed(self._garbled)} skipped)" * bool(self._garbled)
+            text = f"no uplink in {self._listen_s:g} s{skipped}; make a device send, or raise --listen"
+            yield Finding("note", "heard", text)
+
+    def _judge(self) -> Iterator[Finding]:
+        levels = listed(f"{node} ({dbm:.0f} dBm)" for node, dbm in self.levels_dbm.items())
+        if self.accepted and self._radio.kind == "text":
+            yield Finding("ok", "heard", f"{counted(self.accepted, 'reading')} from {levels}")
+        elif self.accepted:
+            yield Finding(
+                "ok", "heard", f"{counted(self.accepted, 'beacon')} that the key fits, from {levels}"
+            )
+        if (own := getattr(self._radio, "node", None)) in self.levels_dbm:
+            text = f"another radio beacons as {own}, which is this one's id; change node on one of them"
+            yield Finding("FIX", "heard", text)
+        if foreign := self._foreign["bad_tag"]:
+            fix = "unless they are a neighbour's, copy the gateway's [network] key to every node"
+            text = f"{counted(foreign, 'beacon')} that the key does not fit; {fix}"
+            yield Finding("note" if self.accepted else "FIX", "heard", text)
+        elif not self.accepted:
+            yield self._explain_silence()
+
+    def _explain_silence(self) -> Finding:
+        kind, listen_s, others = self._radio.kind, self._listen_s, self._foreign.total()
+        # A line or frame may be cut as the port opens, and a packet damaged on air is no fault of this radio.
+        garbled = self._garbled.keys() - {"air_crc", "cut_line"}
+        if sum(self._garbled[reason] for reason in garbled) > 1:
+            wanted = "lines of tx,rx,rssi" if kind == "text" else f"what a {kind} should"
+            fix = f"check baud and kind, and that it sends {wanted}"
+            return Finding("FIX", "heard", f"only unreadable input ({listed(garbled)}); {fix}")
+        if kind == "text":
+            text = f"no line in {listen_s:g} s; if the device prints rarely, raise --listen"
+            return Finding("note", "heard", text)
+        text = f"no beacon in {listen_s:g} s" + f", but {counted(others, 'other packet')}" * bool(others)
+        round_s = math.ceil(self._settings.beacon.interval_s * (1 + JITTER)) + 1
+        if listen_s < round_s:
+            return Finding("note", "heard", f"{text}; once nodes are up, --listen {round_s} hears them all")
+        return Finding("note", "heard", f"{text}; start a node, with an antenna and the same [air] as here")
 
 
 def _obstacle(port: Path) -> Finding | None:
@@ -91,69 +178,3 @@ async def until(condition: Callable[[], object], timeout_s: float) -> bool:
             return False
         await asyncio.sleep(POLL_S)
     return True
-
-
-def _judge_uplinks(
-    tally: Tally, radio: LorawanRadio, settings: Settings, listen_s: float
-) -> Iterator[Finding]:
-    if tally.good:
-        gateways = counted(len(tally.gateways), "gateway")
-        text = f"{counted(tally.good, 'uplink')} from {listed(tally.levels_dbm)}, through {gateways}"
-        yield Finding("ok", "heard", text)
-        given = settings.to_site().anchors
-        if unplaced := [eui for eui, placed in tally.gateways.items() if not placed and eui not in given]:
-            fix = "set it on the server (and make it public, on The Things Stack), or in [[nodes]]"
-            yield Finding("note", "heard", f"no location comes with gateway {listed(unplaced)}; {fix}")
-    elif tally.garbled.keys() & {"not_json", "not_an_uplink"}:
-        fix = "check kind and topic, and that the server's MQTT integration writes JSON"
-        yield Finding("FIX", "heard", f"only messages that are no {radio.kind} uplinks; {fix}")
-    else:
-        skipped = f" ({listed(tally.garbled)} skipped)" * bool(tally.garbled)
-        text = f"no uplink in {listen_s:g} s{skipped}; make a device send, or raise --listen"
-        yield Finding("note", "heard", text)
-
-
-def _judge(
-    tally: Tally, radio: PacketRadio | TextRadio, settings: Settings, listen_s: float
-) -> Iterator[Finding]:
-    foreign = tally.strangers["bad_tag"]
-    if tally.good:
-        levels = listed(f"{node} ({dbm:.0f} dBm)" for node, dbm in tally.levels_dbm.items())
-        if isinstance(radio, TextRadio):
-            yield Finding("ok", "heard", f"{counted(tally.good, 'reading')} from {levels}")
-            return
-        yield Finding("ok", "heard", f"{counted(tally.good, 'beacon')} that the key fits, from {levels}")
-        if radio.node in tally.levels_dbm:
-            text = (
-                f"another radio beacons as {radio.node}, which is this one's id; change node on one of them"
-            )
-            yield Finding("FIX", "heard", text)
-    if foreign:
-        text = (
-            f"{counted(foreign, 'beacon')} that the key does not fit; unless they are a neighbour's, "
-            "copy the gateway's [network] key to every node"
-        )
-        yield Finding("note" if tally.good else "FIX", "heard", text)
-    elif not tally.good:
-        yield _explain_silence(tally, radio, settings, listen_s)
-
-
-def _explain_silence(
-    tally: Tally, radio: PacketRadio | TextRadio, settings: Settings, listen_s: float
-) -> Finding:
-    # A line or frame may be cut as the port opens, and a packet damaged on air is no fault of this radio.
-    garbled = [reason for reason in tally.garbled if reason not in ("air_crc", "cut_line")]
-    if sum(tally.garbled[reason] for reason in garbled) > 1:
-        wanted = "lines of tx,rx,rssi" if isinstance(radio, TextRadio) else f"what a {radio.kind} should"
-        text = f"only unreadable input ({listed(garbled)}); check baud and kind, and that it sends {wanted}"
-        return Finding("FIX", "heard", text)
-    if isinstance(radio, TextRadio):
-        return Finding(
-            "note", "heard", f"no line in {listen_s:g} s; if the device prints rarely, raise --listen"
-        )
-    others = tally.strangers.total()
-    text = f"no beacon in {listen_s:g} s" + f", but {counted(others, 'other packet')}" * bool(others)
-    round_s = math.ceil(settings.beacon.interval_s * (1 + JITTER)) + 1
-    if listen_s < round_s:
-        return Finding("note", "heard", f"{text}; once nodes are up, --listen {round_s} hears them all")
-    return Finding("note", "heard", f"{text}; start a node, with an antenna and the same [air] as here")

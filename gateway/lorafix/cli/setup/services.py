@@ -10,7 +10,7 @@ from pathlib import Path
 
 from lorafix.cli.setup.findings import Finding
 from lorafix.config import Settings
-from lorafix.config.radios import LorawanRadio, PacketRadio, ReplayRadio
+from lorafix.config.radios import LorawanRadio, ReplayRadio
 from lorafix.config.services import Web
 from lorafix.daemon.node.state import BeaconState, StateError, state_path
 from lorafix.errors import InputError
@@ -33,9 +33,8 @@ def check_web(web: Web, *, running: bool) -> Finding:
             return Finding("FIX", "web", f"{web.host} is no address of this machine; correct [web] host")
         if running:
             return Finding("ok", "web", f"{where} is taken, as it is while lorafix runs")
-        return Finding(
-            "FIX", "web", f"{where} is in use; stop the program that has it, or set another [web] port"
-        )
+        fix = "stop the program that has it, or set another [web] port"
+        return Finding("FIX", "web", f"{where} is in use; {fix}")
     return Finding("ok", "web", f"{where} is free")
 
 
@@ -46,8 +45,8 @@ def check_state(settings: Settings) -> Finding:
         existing = next(path for path in (folder, *folder.parents) if path.exists())
         with tempfile.TemporaryFile(dir=existing, buffering=0) as probe:
             probe.write(b"\0")
-        for radio in settings.radios:
-            if isinstance(radio, PacketRadio) and radio.node.isdecimal():
+        for radio in settings.packet_radios:
+            if radio.node.isdecimal():
                 BeaconState.load(state_path(folder, radio.node))
     except OSError as error:
         fix = "check its owner and the free space, or set STATE_DIRECTORY"

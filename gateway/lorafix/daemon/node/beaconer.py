@@ -5,13 +5,14 @@ import contextlib
 import logging
 import random
 from collections.abc import Callable
+from typing import Any
 
 from firmware_protocol import Node, ProtocolError
 from lorafix.config import Settings
 from lorafix.config.radios import PacketRadio
 from lorafix.daemon.node.state import BeaconState, StateError, state_path
 from lorafix.readings.reading import Packet
-from lorafix.sources.transceiver import Transceiver
+from lorafix.sources.modems.modem import Modem
 from lorafix.system.backoff import Backoff
 from lorafix.system.storage import state_directory
 
@@ -44,7 +45,7 @@ class Beaconer:
         self,
         settings: Settings,
         config: PacketRadio,
-        radio: Transceiver,
+        radio: Modem[Any],
         on_sent: Callable[[bytes], None] | None = None,
     ) -> None:
         self.problem: str | None = None  # why nothing is sent although the radio is connected

@@ -15,7 +15,7 @@ from lorafix.readings.lorawan.gps import find_fix
 from lorafix.readings.reading import Coordinates, Reception, Uplink, is_measurement, measurable
 from lorafix.site.ids import is_id, is_visible, normal_id
 
-Server = Literal["chirpstack", "things-stack"]
+ServerKind = Literal["chirpstack", "things-stack"]
 Json = dict[str, Any]
 
 MAX_NAME_CHARS = 128
@@ -35,7 +35,7 @@ class SkippedError(ValueError):
     """Its one argument is a key of SKIPPED. It never quotes the message."""
 
 
-def parse_event(message: bytes, server: Server | None = None) -> Uplink | str:
+def parse_event(message: bytes, server: ServerKind | None = None) -> Uplink | str:
     """The uplink, or the reason why the message gives none. Without `server`, it may be from either."""
     if len(message) > MAX_UPLINK_BYTES:
         return "message_too_long"
@@ -46,7 +46,7 @@ def parse_event(message: bytes, server: Server | None = None) -> Uplink | str:
     return uplink_of(event, server)
 
 
-def uplink_of(event: object, server: Server | None = None) -> Uplink | str:
+def uplink_of(event: object, server: ServerKind | None = None) -> Uplink | str:
     """As `parse_event`, of JSON that has been decoded."""
     if not isinstance(event, dict):
         return "not_an_uplink"

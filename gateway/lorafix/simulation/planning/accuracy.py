@@ -7,7 +7,7 @@ as an anchor, how much the others gain.
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -27,26 +27,22 @@ MOST_LAYOUTS = 24
 PASSES = 3  # of working out the uncertainty that blurs each link's direction
 DB_PER_E_FOLD = 10 / math.log(10)
 READINGS = 10  # behind a link's average
-MODEL_PRIOR_DB = (
-    20.0,
-    5.0,
-)  # standard deviations of the level at 1 m, and of the slope per e-fold of distance
+MODEL_PRIOR_DB = (20.0, 5.0)  # standard deviations of the level at 1 m, and of the slope per e-fold
 # The solver also gains from the outline's hard edges, which a Gaussian prior does not show. This is its usual
 # share of the Gaussian error, over the sites of benchmarks/planning.py.
 HARD_EDGES = 0.85
 BATCH_ENTRIES = 200_000
 
 
-@dataclass(frozen=True)
-class _Links:
-    """From each of some places to each of some nodes."""
+class _Gradients(NamedTuple):
+    """Of the links from each of some places to each of some nodes."""
 
-    pull: Floats  # (places, nodes, 2): dB gained per metre that the node moves
+    position: Floats  # (places, nodes, 2): dB gained per metre that the node moves
     model: Floats  # (places, nodes, 2): dB gained per unit of level and of slope
     weight: Floats  # (places, nodes): the chance of being heard, over the variance of the link's average
 
 
-def _links(design: Design, place: Floats, node: Floats, margin_db: Floats, blur_m2: Floats) -> _Links:
+def _gradients(design: Design, place: Floats, node: Floats, margin_db: Floats, blur_m2: Floats) -> _Gradients:
     """`place` and `node` broadcast, and `blur_m2` is the variance of the two ends along one axis.
 
     The exact gradient grows without limit as two nodes meet, and promises what no solver delivers: a
@@ -59,8 +55,8 @@ def _links(design: Design, place: Floats, node: Floats, margin_db: Floats, blur_
     # The logistic curve with this slope is within 0.01 of the normal distribution function.
     sigmas = margin_db / math.sqrt(noise_db2 + 2 * conditions.gain_db**2)
     heard = (1 + np.tanh(0.851 * sigmas)) / 2
-    return _Links(
-        pull=DB_PER_E_FOLD * conditions.exponent * offset_m / blurred_m2[..., None],
+    return _Gradients(
+        position=DB_PER_E_FOLD * conditions.exponent * offset_m / blurred_m2[..., None],
         model=np.stack([np.ones_like(blurred_m2), -np.log(blurred_m2) / 2], axis=-1),
         weight=heard / noise_db2,
     )
@@ -74,12 +70,12 @@ def _loudest(margin_db: Floats) -> Indices:
 def _covariance(design: Design, xy: Floats, margin_db: Floats, prior: Floats, blur_m2: Floats) -> Floats:
     """Of each node's x, y and gain in turn, then the level and the slope."""
     size, anchors = len(xy), len(design.anchors)
-    links = _links(design, xy[:, None], xy, margin_db, blur_m2[:, None] + blur_m2)
+    links = _gradients(design, xy[:, None], xy, margin_db, blur_m2[:, None] + blur_m2)
     kept = np.zeros((size, size), dtype=bool)
     np.put_along_axis(kept, _loudest(margin_db), True, axis=1)
     kept[~design.listens] = False
     weight = links.weight * (kept | kept.T) * (1 - np.eye(size))
-    far = np.concatenate([links.pull, np.ones((size, size, 1))], axis=2)
+    far = np.concatenate([links.position, np.ones((size, size, 1))], axis=2)
     near = far.transpose(1, 0, 2)
     weighed = weight[..., None] * near
 
@@ -130,14 +126,16 @@ def _try_places(
 
     def observe(margin_db: Floats, own_blur_m2: Floats) -> tuple[Floats, Floats, Floats]:
         """Whitened: the links' gradient by the place, their covariance with the unknowns, and their own."""
-        links = _links(design, places[:, None], xy[nodes], margin_db, blur_m2[nodes] + own_blur_m2[:, None])
+        links = _gradients(
+            design, places[:, None], xy[nodes], margin_db, blur_m2[nodes] + own_blur_m2[:, None]
+        )
         root = np.sqrt(links.weight)[..., None]
-        entries = root * np.dstack([links.pull, np.ones(nodes.shape), links.model])
+        entries = root * np.dstack([links.position, np.ones(nodes.shape), links.model])
         rows = np.zeros((*nodes.shape, len(covariance)))
         np.put_along_axis(rows, columns, entries, axis=2)
         cross = (entries[..., None, :] @ covariance[columns])[..., 0, :]
         own = cross @ rows.mT + design.conditions.gain_db**2 * root * root.mT + np.eye(nodes.shape[1])
-        return root * links.pull, cross, own
+        return root * links.position, cross, own
 
     _, cross, own = observe(margin_db, np.zeros(len(places)))
     after = covariance.diagonal() - (cross * (np.linalg.inv(own) @ cross)).sum(axis=1)
@@ -149,8 +147,9 @@ def _try_places(
     squared_m2 = design.building.squared_m2(places[:, None], xy[nodes])
     rings_m2 = squared_m2 * _range_scatter(design) / 2 + blur_m2[nodes]
     ring_m2 = rings_m2.min(axis=1, initial=np.inf, where=margin_db > 0)
-    pull, _, own = observe(margin_db, np.minimum(ring_m2, blur_m2[len(design.anchors) :].mean()))
-    variance_m2 = np.trace(np.linalg.inv(pull.mT @ np.linalg.solve(own, pull) + prior), axis1=1, axis2=2) / 2
+    gradient, _, own = observe(margin_db, np.minimum(ring_m2, blur_m2[len(design.anchors) :].mean()))
+    information = gradient.mT @ np.linalg.solve(own, gradient) + prior
+    variance_m2 = np.trace(np.linalg.inv(information), axis1=1, axis2=2) / 2
     return _mean_error(np.minimum(variance_m2, ring_m2)), with_anchor_m
 
 
@@ -158,7 +157,7 @@ def predictable(design: Design) -> bool:
     return design.nodes <= MAX_PREDICTED_NODES or design.tags == design.nodes - len(design.anchors)
 
 
-def predict_accuracy(design: Design, progress: Callable[[float], None] | None = None) -> Accuracy:
+def predict_accuracy(design: Design, progress: Callable[[float], None] = lambda share: None) -> Accuracy:
     """The design must have at least one node that is not an anchor, and be `predictable`."""
     random, others = np.random.default_rng(0), design.nodes - len(design.anchors)
     if design.tags == others:
@@ -183,8 +182,7 @@ def predict_accuracy(design: Design, progress: Callable[[float], None] | None = 
         parts = []
         for part in np.array_split(trials, batches):
             parts.append(_try_places(design, xy, prior, covariance, part))
-            if progress:
-                progress((layout + len(parts) / batches) / layouts)
+            progress((layout + len(parts) / batches) / layouts)
         tried.append(np.concatenate(parts, axis=1))
     error_m, with_anchor_m = np.mean(tried, axis=0)
     mean_m, error_m = float(np.mean(means_m)), error_m[: len(places)]

@@ -1,6 +1,6 @@
 """How long a battery lasts in a tag, which sleeps between beacons, and in a node that listens."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from firmware_protocol import AirProfile, beacon_bytes
 from lorafix.simulation.planning.traffic import Traffic
@@ -13,8 +13,7 @@ SENDING_MA_AT_0_DBM, SENDING_MA_PER_DB = 46.6, 3.4  # a RAK3172, measured at 0 a
 Lives = dict[str, dict[str, float]]  # days, by board and then for "tag" and "listener"
 
 
-@dataclass(frozen=True)
-class Board:
+class PowerDraw(NamedTuple):
     """docs/planning.md gives the sources."""
 
     asleep_ma: float
@@ -25,15 +24,15 @@ class Board:
 
 
 BOARDS = {
-    "rak3172": Board(asleep_ma=0.0017, awake_ma=8, awake_s=0.01, processor_ma=0, listening_ma=8.4),
-    "heltec-v3": Board(asleep_ma=0.025, awake_ma=45, awake_s=0.25, processor_ma=41, listening_ma=35),
+    "rak3172": PowerDraw(asleep_ma=0.0017, awake_ma=8, awake_s=0.01, processor_ma=0, listening_ma=8.4),
+    "heltec-v3": PowerDraw(asleep_ma=0.025, awake_ma=45, awake_s=0.25, processor_ma=41, listening_ma=35),
 }
 
 
 def battery_lives(capacity_mah: float, profile: AirProfile, traffic: Traffic) -> Lives:
     radio_ma = SENDING_MA_AT_0_DBM + SENDING_MA_PER_DB * max(profile.tx_power_dbm, 0)
 
-    def days(board: Board, idle_ma: float, airtime_s: float) -> float:
+    def days(board: PowerDraw, idle_ma: float, airtime_s: float) -> float:
         beacon_mas = (radio_ma + board.processor_ma) * airtime_s + board.awake_ma * board.awake_s
         self_discharge_ma = SELF_DISCHARGE_A_YEAR * capacity_mah / HOURS_A_YEAR
         return USABLE * capacity_mah / (idle_ma + beacon_mas / traffic.interval_s + self_discharge_ma) / 24

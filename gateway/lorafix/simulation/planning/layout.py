@@ -1,17 +1,19 @@
 """A site on paper, and places within it."""
 
+import math
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
+import shapely
 
 from firmware_protocol import AirProfile
 from lorafix.arrays import Flags, Floats
-from lorafix.simulation import Conditions
 from lorafix.simulation.building import Building
+from lorafix.simulation.channel import Conditions
 from lorafix.site.geometry import area, inside
-from lorafix.site.model import Polygon, Site
+from lorafix.site.model import Polygon, Site, rectangle
 
 LEAST_FILL = 0.01  # of its box, that an outline must cover
 MOST_ELONGATED = 1_000
@@ -51,9 +53,8 @@ class Design:
     @property
     def range_m(self) -> float:
         """The length at which half of all unobstructed links are heard."""
-        return float(
-            10 ** ((self._budget_db - self.conditions.loss_at_1m_db) / (10 * self.conditions.exponent))
-        )
+        margin_db = self._budget_db - self.conditions.loss_at_1m_db
+        return math.pow(10, margin_db / (10 * self.conditions.exponent))
 
     @property
     def _budget_db(self) -> float:
@@ -75,7 +76,7 @@ class Design:
         places, cell_m = [], np.zeros((len(self.outlines), 2))
         for floor in floors:
             xy, cell_m[floor] = grid(self.outlines[floor], count)
-            places.append(np.c_[xy, np.full(len(xy), floor)])
+            places.append(np.insert(xy, 2, floor, axis=1))
         return np.vstack(places), cell_m
 
 
@@ -97,11 +98,7 @@ class Accuracy:
         return error_m
 
 
-def box(left: float, bottom: float, right: float, top: float) -> Polygon:
-    return (left, bottom), (right, bottom), (right, top), (left, top)
-
-
-def is_thin(outline: Polygon) -> bool:
+def _is_thin(outline: Polygon) -> bool:
     short_m, long_m = np.sort(np.ptp(outline, axis=0))
     return bool(long_m >= MOST_ELONGATED * short_m or area(np.array(outline)) < LEAST_FILL * short_m * long_m)
 
@@ -112,12 +109,11 @@ def outlined(site: Site) -> Site | None:
     points += [corner for floor in site.floors for corner in floor.outline or ()]
     if not points:
         return None
-    around = box(*np.min(points, axis=0).tolist(), *np.max(points, axis=0).tolist())
-    if any(is_thin(floor.outline or around) for floor in site.floors):
+    around = rectangle(*np.min(points, axis=0).tolist(), *np.max(points, axis=0).tolist())
+    if any(_is_thin(floor.outline or around) for floor in site.floors):
         return None
-    return replace(
-        site, floors=tuple(replace(floor, outline=floor.outline or around) for floor in site.floors)
-    )
+    floors = tuple(replace(floor, outline=floor.outline or around) for floor in site.floors)
+    return replace(site, floors=floors)
 
 
 def grid(outline: Floats, cells: int) -> tuple[Floats, Floats]:
@@ -137,13 +133,10 @@ def grid(outline: Floats, cells: int) -> tuple[Floats, Floats]:
 def round_the_edge(design: Design, floor: int, count: int) -> Floats:
     """Evenly spaced places on a floor's outline, and its corners if they are no more than that."""
     outline = design.outlines[floor]
-    closed = np.concatenate([outline, outline[:1]])
-    along_m = np.r_[0, np.cumsum(np.linalg.norm(np.diff(closed, axis=0), axis=1))]
-    stops_m = np.linspace(0, along_m[-1], count, endpoint=False)
-    places = np.stack([np.interp(stops_m, along_m, axis) for axis in closed.T], axis=1)
+    ring, shares = shapely.LinearRing(outline), np.arange(count) / count
+    places = shapely.get_coordinates(shapely.line_interpolate_point(ring, shares, normalized=True))
     places = np.concatenate([outline, places]) if len(outline) <= count else places
-    on_floor: Floats = np.c_[places, np.full(len(places), floor)]
-    return on_floor
+    return np.insert(places, 2, floor, axis=1)
 
 
 def squared_ranges(first: Floats, second: Floats) -> Floats:

@@ -1,6 +1,7 @@
 """Airtime, the lawful pace, and what collisions cost."""
 
 import math
+from bisect import bisect_left
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,6 +12,7 @@ from lorafix.simulation.channel import CAPTURE_DB
 from lorafix.simulation.planning.layout import Design
 
 TOLERABLE_LOSS = 0.1
+LONGEST_INTERVAL_S = 1_000_000  # that is considered as a remedy for loss
 SAMPLED_LINKS = 40_000
 MOST_SAMPLED_NODES = 600
 
@@ -31,6 +33,7 @@ class Traffic:
 def _rivals(design: Design) -> tuple[Floats, float]:
     """The share of other nodes strong enough to spoil each of some heard links, and the share heard."""
     random, conditions = np.random.default_rng(0), design.conditions
+    scatter_db = math.hypot(conditions.shadowing_db, conditions.fading_db)
     count = min(design.nodes, MOST_SAMPLED_NODES)
     shares, layouts = [], min(math.ceil(SAMPLED_LINKS / count**2), 100)
     for _ in range(layouts):
@@ -39,12 +42,9 @@ def _rivals(design: Design) -> tuple[Floats, float]:
         xy = design.layout(random)[sample]
         gain_db = random.normal(0, conditions.gain_db, count)
         margin_db = design.margin_db(xy[:, None], xy) + gain_db + gain_db[:, None]
-        margin_db += random.normal(
-            0, math.hypot(conditions.shadowing_db, conditions.fading_db), margin_db.shape
-        )
-        for receiver in np.sort(margin_db[~np.eye(count, dtype=bool)].reshape(count, -1))[
-            design.listens[sample]
-        ]:
+        margin_db += random.normal(0, scatter_db, margin_db.shape)
+        from_others_db = np.sort(margin_db[~np.eye(count, dtype=bool)].reshape(count, -1))
+        for receiver in from_others_db[design.listens[sample]]:
             weaker = np.searchsorted(receiver, receiver[receiver >= 0] - CAPTURE_DB)
             shares.append((count - 2 - weaker) / (count - 2))
     rivals = np.concatenate(shares)
@@ -60,17 +60,15 @@ def predict_traffic(design: Design, interval_s: float, slots: int = 0) -> Traffi
 
     Raises ValueError if the air profile is unlawful, or if nodes would have to share time slots.
     """
-    if 0 < slots < design.nodes - design.tags:
-        raise ValueError(
-            f"{design.nodes - design.tags} nodes cannot share {slots} time slots; raise [beacon] slots"
-        )
-    profile = design.profile
+    profile, listeners = design.profile, design.nodes - design.tags
+    if 0 < slots < listeners:
+        raise ValueError(f"{listeners} nodes cannot share {slots} time slots; raise [beacon] slots")
     shortest_s = math.ceil(100 * profile.shortest_interval_s(DEFAULT_BEACON_BYTES)) / 100
     rivals, heard = _rivals(design)
     neighbours = heard * (design.nodes - 1)
 
     tag_share = design.tags / design.nodes
-    reported = 0 if design.tags == design.nodes - len(design.anchors) else neighbours
+    reported = 0 if listeners == len(design.anchors) else neighbours
 
     def loss(interval_s: float) -> float:
         lost = 0.0
@@ -80,12 +78,8 @@ def predict_traffic(design: Design, interval_s: float, slots: int = 0) -> Traffi
             lost = 1 - (1 - overlap) * float(np.mean((1 - overlap * rivals) ** (design.nodes - 2)))
         return lost
 
-    low_s, quiet_s = 0, math.ceil(shortest_s)
-    while loss(quiet_s) > TOLERABLE_LOSS:
-        low_s, quiet_s = quiet_s, 2 * quiet_s
-    while low_s and quiet_s - low_s > 1:
-        middle_s = (low_s + quiet_s) // 2
-        low_s, quiet_s = (middle_s, quiet_s) if loss(middle_s) > TOLERABLE_LOSS else (low_s, middle_s)
+    intervals_s = range(math.ceil(shortest_s), LONGEST_INTERVAL_S)
+    quiet_s = intervals_s.start + bisect_left(intervals_s, True, key=lambda s: loss(s) <= TOLERABLE_LOSS)
 
     slotted_bytes = min(beacon_bytes(round(neighbours), slotted=True), DEFAULT_BEACON_BYTES)
     return Traffic(
@@ -98,7 +92,5 @@ def predict_traffic(design: Design, interval_s: float, slots: int = 0) -> Traffi
         # Tags keep no time slots, since they never listen.
         collision_loss=loss(max(interval_s, shortest_s)) * (1 - bool(slots) * (1 - tag_share) ** 2),
         quiet_interval_s=quiet_s,
-        slotted_interval_s=max(
-            (design.nodes - design.tags) * (profile.airtime_ms(slotted_bytes) + GUARD_MS) / 1000, shortest_s
-        ),
+        slotted_interval_s=max(listeners * (profile.airtime_ms(slotted_bytes) + GUARD_MS) / 1000, shortest_s),
     )

@@ -4,8 +4,7 @@ import re
 from collections.abc import Callable
 
 from lorafix.sources.lines import LineSplitter
-from lorafix.sources.modems.modem import Modem
-from lorafix.sources.transceiver import REPLY_S
+from lorafix.sources.modems.modem import REPLY_S, Modem
 
 SIGNAL = r"(-?\d{1,3})"  # whole dBm or dB
 

@@ -11,14 +11,17 @@ from collections import deque
 from collections.abc import Callable
 from typing import Generic, TypeVar
 
-from firmware_protocol import Heard
+from firmware_protocol import MAX_PACKET_BYTES, signal_dbm
 from lorafix.config.radios import Air, PacketRadio
+from lorafix.readings.reading import Packet, measurable
+from lorafix.sources.air_header import as_sent
 from lorafix.sources.base import Sink
 from lorafix.sources.port import Port, RadioError
-from lorafix.sources.transceiver import REPLY_S, Transceiver
+from lorafix.sources.wired import WiredRadio
 
-Message = TypeVar("Message")
+Unit = TypeVar("Unit")  # what a modem speaks in: a line, or a frame
 
+REPLY_S = 2.0  # the longest reply takes 0.6 s at 9600 baud, and may queue behind a reception as long
 OPTIONAL_REPLY_S = 0.5  # for a request that some firmware ignores
 GREETINGS = 4  # a second apart: opening the port may reboot a board
 GREETING_S = 1.0
@@ -30,25 +33,27 @@ class RebootError(RadioError):
         super().__init__("the modem rebooted: if this repeats, give it a stronger power supply")
 
 
-class Modem(Transceiver, Generic[Message]):
+class Modem(WiredRadio, Generic[Unit]):
     _port: Port
     _sink: Sink
 
     def __init__(self, config: PacketRadio, air: Air, key: bytes | None) -> None:
-        super().__init__(config, air, key)
+        super().__init__(config.kind, config.port, config.baud or config.device.baud)
+        self.quiet_s = 10.0  # without a packet, after which the device is asked whether it still listens
+        self._config, self._profile, self._key = config, config.profile(air), key
         self._rssi_includes_noise = config.device.rssi_includes_noise
-        self._inbox: deque[Message] = deque()
+        self._inbox: deque[Unit] = deque()
         self._outgoing: tuple[bytes, asyncio.Future[bool]] | None = None
         self._greeted = False  # until then a boot message is no news
         self._stopped = False  # an event says that the receiver has stopped
         self._alive_at_s = 0.0
 
     @abstractmethod
-    def _splitter(self) -> Callable[[bytes], list[Message]]:
+    def _splitter(self) -> Callable[[bytes], list[Unit]]:
         """A fresh function from the next bytes to the messages that they complete."""
 
     @abstractmethod
-    def _handle_event(self, message: Message) -> bool:
+    def _handle_event(self, message: Unit) -> bool:
         """Act on a message if it is an event, and say whether it was."""
 
     @abstractmethod
@@ -68,6 +73,10 @@ class Modem(Transceiver, Generic[Message]):
         """Leave the receiver, transmit, and wait for the end."""
 
     async def transmit(self, payload: bytes) -> bool:
+        """Send one packet, and say whether the device took it. Even if not, it may have gone on air.
+
+        One call at a time. It returns when the packet is over. The duty cycle is the caller's business.
+        """
         if not self.status.connected:
             return False
         self._outgoing = (payload, asyncio.get_running_loop().create_future())
@@ -81,7 +90,8 @@ class Modem(Transceiver, Generic[Message]):
             try:
                 await self._set_up()
                 await self._resume()
-                self._note_connected()
+                if not self.status.connected:
+                    self._note_connected()
                 await self._relay()
             except RebootError as error:
                 if not self.status.connected:
@@ -118,8 +128,22 @@ class Modem(Transceiver, Generic[Message]):
         self._outgoing = None
 
     def _heard(self, payload: bytes, rssi_dbm: float, snr_db: float | None) -> None:
-        self._alive_at_s = time.monotonic()
-        self._deliver(self._sink, Heard(payload, rssi_dbm, snr_db, self._rssi_includes_noise))
+        """Hand on a packet as its sender made it, with the level of its signal alone."""
+        self._alive_at_s, override = time.monotonic(), self._config.rssi_includes_noise
+        if snr_db is not None and (self._rssi_includes_noise if override is None else override):
+            rssi_dbm = signal_dbm(rssi_dbm, snr_db)
+        if not 0 < len(payload) <= MAX_PACKET_BYTES:
+            self._sink.rejected("garbled_reception")
+        elif not measurable(rssi_dbm, snr_db):
+            self._sink.rejected("out_of_range")
+        else:
+            if self._key:
+                payload = as_sent(payload, self._key, through_rnode=self._config.kind == "rnode")
+            self._sink.packet(Packet(payload, self._config.node, rssi_dbm, snr_db))
+
+    def _sending_s(self, payload: bytes) -> float:
+        """How long to wait for news that a transmission has ended."""
+        return self._profile.airtime_s(len(payload)) + REPLY_S
 
     def _booted(self) -> None:
         if self._greeted:
@@ -133,7 +157,7 @@ class Modem(Transceiver, Generic[Message]):
         while self._inbox:
             self._handle_event(self._inbox.popleft())
 
-    async def _expect(self, wanted: Callable[[Message], object], timeout_s: float) -> Message | None:
+    async def _expect(self, wanted: Callable[[Unit], object], timeout_s: float) -> Unit | None:
         deadline_s = time.monotonic() + timeout_s
         overdue = False
         while True:
@@ -147,21 +171,19 @@ class Modem(Transceiver, Generic[Message]):
             await self._read(deadline_s - time.monotonic())
 
     async def _ask(
-        self, request: bytes, wanted: Callable[[Message], object], timeout_s: float = REPLY_S
-    ) -> Message | None:
+        self, request: bytes, wanted: Callable[[Unit], object], timeout_s: float = REPLY_S
+    ) -> Unit | None:
         self._drain_inbox()
         self._port.write(request)
         return await self._expect(wanted, timeout_s)
 
-    async def _greet(self, request: bytes, wanted: Callable[[Message], object]) -> Message:
+    async def _greet(self, request: bytes, wanted: Callable[[Unit], object]) -> Unit:
         """Repeat `request` through boot noise and half-typed commands until the modem answers it."""
         self._greeted = False
         for attempt in range(GREETINGS):
             if attempt:
                 await self._wake()
-            if (
-                attempt == GREETINGS // 2 and not self.status.connected
-            ):  # for whoever cannot wait for the rest
+            if attempt == GREETINGS // 2 and not self.status.connected:  # `lorafix check` need wait no longer
                 self.status.problem = self.status.problem or str(self._silent())
             if (reply := await self._ask(request, wanted, GREETING_S)) is not None:
                 await self._expect(lambda _: False, SETTLE_S)

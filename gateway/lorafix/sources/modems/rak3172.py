@@ -3,7 +3,7 @@
 import re
 
 from lorafix.sources.modems.line_modem import SIGNAL, LineModem, command_bytes, matching
-from lorafix.sources.transceiver import REPLY_S
+from lorafix.sources.modems.modem import REPLY_S
 
 OK = "OK$"
 BUSY = "AT_BUSY_ERROR"

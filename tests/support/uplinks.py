@@ -1,4 +1,4 @@
-"""Uplinks as each network server would publish them, for the demo, the benchmarks and the tests."""
+"""Uplinks as each network server would publish them, in full."""
 
 import json
 import math
@@ -6,13 +6,13 @@ from datetime import UTC, datetime
 from typing import Any
 
 from lorafix.config.radios import UPLINK_TOPICS
-from lorafix.readings.lorawan.events import Json, Server
+from lorafix.readings.lorawan.events import Json, ServerKind
 from lorafix.readings.reading import Reception, Uplink
 
 USUAL_CHANNEL = 868_100
 
 
-def encode(server: Server, uplink: Uplink, application: str = "demo") -> tuple[str, bytes]:
+def encode(server: ServerKind, uplink: Uplink, application: str = "demo") -> tuple[str, bytes]:
     """The topic and the message. A reception without an SNR is taken as the gateway reported it, at 0 dB."""
     moment = datetime.now(UTC) if uplink.unix_s is None else datetime.fromtimestamp(uplink.unix_s, UTC)
     time, frequency_hz = moment.isoformat().replace("+00:00", "Z"), (uplink.channel or USUAL_CHANNEL) * 1000
