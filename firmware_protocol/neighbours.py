@@ -9,7 +9,7 @@ from firmware_protocol.errors import ProtocolError
 _REMEMBERED_INTERVALS = 64  # of a neighbour that has gone quiet; well short of the 256 that a report can name
 
 
-class Entry(NamedTuple):
+class Neighbour(NamedTuple):
     """The newest beacon heard from one neighbour."""
 
     counter: int
@@ -19,8 +19,8 @@ class Entry(NamedTuple):
     expires_ms: int
 
 
-class Report(NamedTuple):
-    entries: dict[int, Entry]  # by ascending id
+class NeighbourReport(NamedTuple):
+    entries: dict[int, Neighbour]  # by ascending id
     first: int
     last: int
     overflowed: bool
@@ -31,7 +31,7 @@ class NeighbourTable:
 
     def __init__(self, size: int, narrow: int, wide: int, max_age_ms: int) -> None:
         self._size, self._narrow, self._wide, self._max_age_ms = size, narrow, wide, max_age_ms
-        self._entries: dict[int, Entry] = {}
+        self._entries: dict[int, Neighbour] = {}
         self._unreported: set[int] = set()
         self._cursor = 0
         self._overflowed_until_ms: int | None = None
@@ -45,19 +45,14 @@ class NeighbourTable:
         elif beacon.counter <= known.counter and now_ms < known.expires_ms:
             raise ProtocolError("replay")
         expires_ms = now_ms + _REMEMBERED_INTERVALS * round(beacon.interval_s * 1000)
-        self._entries[beacon.node] = Entry(beacon.counter, rssi_dbm, snr_db, now_ms, expires_ms)
+        self._entries[beacon.node] = Neighbour(beacon.counter, rssi_dbm, snr_db, now_ms, expires_ms)
         self._unreported.add(beacon.node)
 
-    def report(self, now_ms: int) -> Report:
+    def report(self, now_ms: int) -> NeighbourReport:
         """Take out the readings for the next beacon. None is given twice."""
         entries, oldest_ms = self._entries, now_ms - self._max_age_ms
-        ids = sorted(
-            [
-                n
-                for n in self._unreported
-                if entries[n].heard_ms >= oldest_ms and now_ms < entries[n].expires_ms
-            ]
-        )
+        recent = [node for node in self._unreported if entries[node].heard_ms >= oldest_ms]
+        ids = sorted([node for node in recent if now_ms < entries[node].expires_ms])
         turn = bisect_left(ids, self._cursor)
         queue = ids[turn:] + ids[:turn]
         count = self._wide if is_wide(sorted(queue[: self._narrow])) else self._narrow
@@ -67,7 +62,9 @@ class NeighbourTable:
             self._cursor = queue[count]
         self._unreported = set(queue[count:])
         overflowed = self._overflowed_until_ms is not None and now_ms <= self._overflowed_until_ms
-        return Report({node: entries[node] for node in sorted(queue[:count])}, first, last, overflowed)
+        return NeighbourReport(
+            {node: entries[node] for node in sorted(queue[:count])}, first, last, overflowed
+        )
 
     def _make_room(self, rssi_dbm: int, now_ms: int) -> bool:
         """Drop a neighbour that has expired, or else the weakest if it is weaker than the newcomer."""

@@ -29,7 +29,7 @@ class Sent(NamedTuple):
 
 
 @dataclass(slots=True)
-class _Sender:
+class _Counters:
     closed: int  # this counter and all below it are refused
     restored: bool = False
     interval_s: float = 0.0
@@ -47,7 +47,7 @@ class ReplayGuard:
     def __init__(self, counters: Mapping[int, int] | None = None, max_nodes: int = MAX_NODE_ID + 1) -> None:
         self._max_nodes = max_nodes
         kept = list((counters or {}).items())[-max_nodes:]
-        self._senders = {node: _Sender(counter, restored=True) for node, counter in kept}
+        self._senders = {node: _Counters(counter, restored=True) for node, counter in kept}
         self._listening_since_s: float | None = None
 
     def admit(self, beacon: Beacon, receiver: str, now_s: float) -> Admission:
@@ -58,7 +58,7 @@ class ReplayGuard:
         if self._listening_since_s is None:
             self._listening_since_s = now_s
         counter = beacon.counter
-        sender = self._senders.get(beacon.node) or _Sender(counter - _KEPT)
+        sender = self._senders.get(beacon.node) or _Counters(counter - _KEPT)
         for late in [known for known, (since_s, _) in sender.arriving.items() if now_s - since_s > LATE_S]:
             sender.closed = max(sender.closed, late)
         if counter <= sender.closed:
@@ -100,7 +100,7 @@ class ReplayGuard:
         """The highest counter of each node, for the state file."""
         return {node: max([sender.closed, *sender.arriving]) for node, sender in self._senders.items()}
 
-    def _note(self, sender: _Sender, beacon: Beacon, now_s: float) -> None:
+    def _note(self, sender: _Counters, beacon: Beacon, now_s: float) -> None:
         counter = beacon.counter
         if sender.newest is None or counter > sender.newest[0]:
             sender.newest, sender.interval_s = (counter, now_s, beacon.tx_power_dbm), beacon.interval_s
@@ -118,7 +118,7 @@ def _put_last(table: dict[int, _T], key: int, value: _T, limit: int) -> None:
         del table[next(iter(table))]
 
 
-def _missed(sender: _Sender | None, low_bits: int, oldest_s: float, now_s: float) -> Sent | None:
+def _missed(sender: _Counters | None, low_bits: int, oldest_s: float, now_s: float) -> Sent | None:
     """A beacon that did not reach the gateway, if the sender's pace puts it between the two times."""
     if sender is None or sender.newest is None:
         return Sent(None, now_s, None)

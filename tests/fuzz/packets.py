@@ -24,7 +24,7 @@ from firmware_protocol import (
 )
 from firmware_protocol.fields import signed
 from lorafix.broker.topics import Topics
-from lorafix.config.history import RecordSettings
+from lorafix.config.services import RecordSettings
 from lorafix.daemon import requests
 from lorafix.daemon.state import State
 from lorafix.errors import InputError

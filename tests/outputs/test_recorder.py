@@ -9,7 +9,7 @@ import time
 import numpy as np
 import pytest
 
-from lorafix.config.history import RecordSettings
+from lorafix.config.services import RecordSettings
 from lorafix.errors import InputError
 from lorafix.files import read_links
 from lorafix.files.series import open_part, parts, text_bytes

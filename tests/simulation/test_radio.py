@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from firmware_protocol import ReplayGuard, decode_beacon
-from lorafix.config.radios import Air, Beacon, SimulatedRadio
+from lorafix.config.radios import Air, Beaconing, SimulatedRadio
 from lorafix.errors import InputError
 from lorafix.site.geometry import inside
 from lorafix.site.model import Site
@@ -21,7 +21,7 @@ def radio(anchors=ANCHORS, outline=None, slots=4, interval_s=0.25, first_counter
     return Simulated(
         config,
         AIR,
-        Beacon(interval_s=interval_s, slots=slots),
+        Beaconing(interval_s=interval_s, slots=slots),
         KEY,
         Site.flat(anchors, outline=outline),
         first_counter,

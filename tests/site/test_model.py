@@ -3,11 +3,9 @@ import math
 import numpy as np
 import pytest
 
-from lorafix.errors import SiteError
 from lorafix.site.geodesy import Origin
 from lorafix.site.geometry import area, inside
 from lorafix.site.ids import is_id, normal_id
-from lorafix.site.model import Site, SiteNode
 
 # Two survey marks in Victoria, whose distance is 54,972.271 m on the ellipsoid.
 FLINDERS = -(37 + 57 / 60 + 3.72030 / 3600), 144 + 25 / 60 + 29.52440 / 3600
@@ -32,21 +30,6 @@ def test_the_bearing_turns_the_y_axis():
 def test_a_chosen_origin_ignores_order_and_one_wild_place():
     places = [(51.201, 4.401), (51.203, 4.402), (51.202, 4.403), (0.0, 0.0), (51.204, 4.404)]
     assert Origin.near(places) == Origin.near(reversed(places)) == Origin(51.2, 4.4)
-
-
-def test_anchors_in_degrees_give_an_empty_site_its_origin():
-    site = Site({"a": SiteNode("Mast")}).with_anchors(
-        {"a": (51.2, 4.4), "b": (51.21, 4.4)}, {"a": "x", "b": "Roof"}
-    )
-    assert [node.name for node in site.nodes.values()] == ["Mast", "Roof"]
-    assert math.dist(*site.anchors.values()) == pytest.approx(1112.5, abs=0.1)
-    later = site.with_anchors({"a": (50.0, 4.0), "c": (51.3, 4.5)})
-    assert (later.origin, later.anchors["a"], len(later.anchors)) == (site.origin, site.anchors["a"], 3)
-
-
-def test_degrees_cannot_join_metres_without_an_origin():
-    with pytest.raises(SiteError, match="where x = y = 0 is on Earth"):
-        Site.flat({"a": (0, 0)}).with_anchors({"b": (51.2, 4.4)})
 
 
 def test_the_edge_of_a_polygon_is_inside_it():

@@ -5,13 +5,13 @@ import pytest
 from lorafix.config.radios import ReplayRadio
 from lorafix.errors import InputError
 from lorafix.readings.reading import Reading
-from lorafix.sources.replay import BATCH, Replay
+from lorafix.sources.replay import BATCH, FileReplay
 
 
 def play(tmp_path, text, count, **options):
     """The first readings, each with its seconds from the start and the turns that the loop had by then."""
     (path := tmp_path / "links.csv").write_text(text)
-    radio, heard, turns = Replay(ReplayRadio(kind="replay", file=path, **options)), [], 0
+    radio, heard, turns = FileReplay(ReplayRadio(kind="replay", file=path, **options)), [], 0
 
     async def listen():
         nonlocal turns

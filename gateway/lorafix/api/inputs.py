@@ -1,15 +1,15 @@
 """From the arguments that the API's functions share to a site, its readings and its known places."""
 
 import os
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, get_args
 
 from lorafix.errors import InputError
 from lorafix.files import read_links, read_site, with_outline
-from lorafix.files.blocks import Progress
+from lorafix.files.blocks import Progress, ignore
 from lorafix.files.frames import Source, path_of
 from lorafix.files.measurements import measured
 from lorafix.files.names import as_heard, match_names
@@ -18,7 +18,6 @@ from lorafix.files.text import quoted
 from lorafix.limits import EXPONENT_RANGE, RSSI_AT_1M_RANGE_DBM
 from lorafix.locate.references.survey import Reference, Survey, cut_survey
 from lorafix.locate.types import Method, Optimizer, Options
-from lorafix.readings.columns import Readings
 from lorafix.site.model import Site
 
 if TYPE_CHECKING:
@@ -29,9 +28,8 @@ ConfigFile = str | os.PathLike[str]
 Stages = Callable[[str], AbstractContextManager[Progress]]
 
 
-@contextmanager
-def silent(label: str) -> Iterator[Progress]:
-    yield lambda share: None
+def silent(label: str) -> AbstractContextManager[Progress]:
+    return nullcontext(ignore)
 
 
 def _settings(config: ConfigFile) -> "Settings":
@@ -50,37 +48,30 @@ def _holds_events(path: Path) -> bool:
     return holds_events(path)
 
 
-@dataclass
 class Inputs:
-    name: Path | str  # of the links, in messages
-    site: Site
-    readings: Readings
-    settings: "Settings | None"
-    warnings: list[str]
-    references: list[Reference]  # those that came with the readings, and then all
-
-    @classmethod
-    def read(
-        cls,
+    def __init__(
+        self,
         links: Source,
         config: ConfigFile | None,
         anchors: Source | None,
         outline: Source | None,
         *,
-        columns: Sequence[str],
+        columns: Sequence[str] = ("time", "tx_power"),
         times_needed: bool,
         stages: Stages,
-    ) -> "Inputs":
+    ) -> None:
         """`columns` are the optional ones that the caller will use."""
         if config is not None and (anchors is not None or outline is not None):
             raise InputError(
                 "a config describes the whole site; give it alone, or give anchors and an outline"
             )
-        path, warnings, references = path_of(links), list[str](), list[Reference]()
-        name, settings = path or "links", None if config is None else _settings(config)
+        path, warnings = path_of(links), list[str]()
+        self.name, self.warnings = path or "links", warnings
+        self.settings = None if config is None else _settings(config)
+        self._references: list[Reference] = []  # those that came with the readings, and then all
         events = path if path and _holds_events(path) else None
-        if settings:
-            site = settings.to_site()
+        if self.settings:
+            site = self.settings.to_site()
         elif anchors is not None:
             site = read_site(anchors, warn=warnings.append)
         elif events:
@@ -89,24 +80,23 @@ class Inputs:
             raise InputError(
                 "the site is missing; give its anchors (--anchors FILE) or a config (--config FILE)"
             )
-        with stages(f"Reading {Path(name).name}") as progress:
+        with stages(f"Reading {Path(self.name).name}") as progress:
             if events:
                 from lorafix.sources.lorawan.saved import read_events
 
-                readings, site, references, skipped = read_events(events, site, progress)
+                readings, site, self._references, skipped = read_events(events, site, progress)
                 warnings += skipped
             else:
                 lenient = not times_needed
                 readings = read_links(links, progress, columns, warn=warnings.append, lenient_times=lenient)
         if outline is not None:
             site = with_outline(site, outline)
-        readings, heard = measured(readings, name, warnings.append), set(readings.nodes)
+        self.readings, heard = measured(readings, self.name, warnings.append), set(readings.nodes)
         if times_needed and not readings.timed:
-            raise InputError(f"{name}: there is no time column; add one, in seconds or ISO 8601")
-        site = replace(site, nodes={as_heard(node, heard): given for node, given in site.nodes.items()})
+            raise InputError(f"{self.name}: there is no time column; add one, in seconds or ISO 8601")
+        self.site = replace(site, nodes={as_heard(node, heard): given for node, given in site.nodes.items()})
         site_name = path_of(config) or path_of(anchors) or Path("anchors")
-        warnings += match_names(site, readings.nodes, site_name, Path(name))
-        return cls(name, site, readings, settings, warnings, references)
+        warnings += match_names(self.site, readings.nodes, site_name, Path(self.name))
 
     def options(self, **given: Any) -> Options:
         """Those of the config's `[solver]`, overridden by the ones given that are not None."""
@@ -127,17 +117,16 @@ class Inputs:
     def survey(self, source: Source | None) -> Survey | None:
         """What the references teach, with those that came with the readings."""
         given = [] if source is None else read_known_places(source, "references", self.site, self.readings)
-        if not self.readings.timed and len({(each.node, each.x, each.y) for each in given}) > len(
-            {each.node for each in given}
-        ):
+        places = {(each.node, each.x, each.y) for each in given}
+        if not self.readings.timed and len(places) > len({each.node for each in given}):
             raise InputError(
                 f"{self.name}: the references have a node in several places, so the readings need their "
                 "times; add a time column, in seconds or ISO 8601"
             )
-        self.references += given
-        if not self.references:
+        self._references += given
+        if not self._references:
             return None
-        survey = cut_survey(self.readings, self.references)
+        survey = cut_survey(self.readings, self._references)
         taught = set(survey.references)
         if idle := [each for each in given if each not in taught]:
             self.warnings.append(
@@ -151,7 +140,7 @@ class Inputs:
         if source is None:
             return []
         truth = read_known_places(source, "truth", self.site, self.readings, named=of_nodes)
-        taught = {each for each in self.references if each.node not in self.site.anchors}
+        taught = {each for each in self._references if each.node not in self.site.anchors}
         if both := len(taught.intersection(truth)):
             self.warnings.append(
                 f"{both:,} true places are references too, so the score flatters; keep the two apart."

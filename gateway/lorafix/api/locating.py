@@ -49,9 +49,7 @@ def locate(
     `anchors` and perhaps `outline`. `references` teach the site, and `truth` only scores the result.
     Raises InputError, with the place and the fix, for a mistake in any of them.
     """
-    inputs = Inputs.read(
-        links, config, anchors, outline, columns=("time", "tx_power"), times_needed=False, stages=progress
-    )
+    inputs = Inputs(links, config, anchors, outline, times_needed=False, stages=progress)
     site = inputs.site
     options = inputs.options(method=method, optimizer=optimizer, rssi_at_1m=rssi_at_1m, exponent=exponent)
     survey = inputs.survey(references)
@@ -64,11 +62,14 @@ def locate(
     for node, time_s in moved_s.items():
         moved = f"it moved; this is its place since {_moment(time_s, readings.dated)}"
         notes[node] = f"{moved}; {notes[node]}" if node in notes else moved
+    if moved_s:
+        movers = f"{listed(map(quoted, moved_s))} moved during the readings"
+        inputs.warnings.append(f"{movers}, so only the last place is given; `lorafix track` gives them all")
     positions = sorted(solution.positions(site), key=lambda position: natural_order(position.node))
     return LocateResult(
         positions,
         solution.model,
-        [*inputs.warnings, *_moves(moved_s), *(notice.message for notice in solution.warnings)],
+        [*inputs.warnings, *(notice.message for notice in solution.warnings)],
         notes,
         scoring.score(scoring.last_places(true_places, positions, site), site) if true_places else None,
         solution.solve_ms,
@@ -78,9 +79,3 @@ def locate(
 
 def _moment(time_s: float, dated: bool) -> str:
     return datetime.fromtimestamp(time_s, UTC).isoformat(timespec="seconds") if dated else f"{time_s:.12g} s"
-
-
-def _moves(moved_s: Mapping[str, float]) -> list[str]:
-    """A warning, if any node moved."""
-    moved = f"{listed(map(quoted, moved_s))} moved during the readings"
-    return [f"{moved}, so only the last place is given; `lorafix track` gives them all"] * bool(moved_s)

@@ -4,6 +4,7 @@ from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from typing import TypeVar
 
 import numpy as np
 
@@ -15,6 +16,7 @@ from lorafix.locate.position import Position
 from lorafix.locate.references.survey import Reference
 from lorafix.site.model import Site
 
+_T = TypeVar("_T")
 Pair = tuple[Reference, Position | None]  # the truth, and what was said of it
 
 
@@ -48,12 +50,17 @@ def moments(truth: Sequence[Reference], track: Iterable[tuple[float, Position]],
         said[position.node].append(position)
     pairs: list[Pair] = []
     for each in _scorable(truth, said, site):
-        if each.time is None:
-            pairs += [(each, position) for position in said[each.node]] or [(each, None)]
-        else:
-            earlier = bisect_right(times[each.node], each.time)
-            pairs.append((each, said[each.node][earlier - 1] if earlier else None))
+        stood = standing(said[each.node], times[each.node], each.time)
+        pairs += [(each, position) for position in stood] or [(each, None)]
     return pairs
+
+
+def standing(rows: Sequence[_T], times: Sequence[float], time_s: float | None) -> Sequence[_T]:
+    """The row that stood at this time, if any did. Without a time, all of them."""
+    if time_s is None:
+        return rows
+    end = bisect_right(times, time_s)
+    return rows[max(end - 1, 0) : end]
 
 
 def _scorable(truth: Iterable[Reference], nodes: Iterable[str], site: Site) -> list[Reference]:

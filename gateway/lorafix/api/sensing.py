@@ -1,12 +1,9 @@
 """`lorafix.presence`."""
 
 import math
-from bisect import bisect_right
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-
-import numpy as np
 
 from lorafix.api import scoring
 from lorafix.api.inputs import ConfigFile, Inputs, Stages, check_choice, silent
@@ -69,7 +66,7 @@ def presence(
     the first reading if that is later. `watch` is called after each step, for the tracker's image.
     """
     columns = "time", "channel", "tx_power"
-    inputs = Inputs.read(links, config, anchors, outline, columns=columns, times_needed=True, stages=progress)
+    inputs = Inputs(links, config, anchors, outline, columns=columns, times_needed=True, stages=progress)
     readings, site, warnings = inputs.readings, inputs.site, inputs.warnings
     method = method or (inputs.settings.presence.method if inputs.settings else "auto")
     check_choice("method", method, Method)
@@ -90,10 +87,11 @@ def presence(
         warnings.append("--empty-until covers the whole recording, so nobody was looked for.")
     elif all(step.present is None for step in watched):
         reason = watched[-1].reason or ""
-        fix = f"; record more: it takes {ROUNDS_NEEDED} rounds of beacons, or fewer with --empty-until" * (
-            LEARNING in reason
-        )
-        raise InputError(f"{inputs.name}: cannot tell whether anybody is there: {reason}{fix}")
+        if LEARNING in reason:
+            reason += (
+                f"; record more: it takes {ROUNDS_NEEDED} rounds of beacons, or fewer with --empty-until"
+            )
+        raise InputError(f"{inputs.name}: cannot tell whether anybody is there: {reason}")
     for reason, count in Counter(step.reason for step in watched if step.reason).items():
         warnings.append(f"no position in {count} of {len(steps)} steps: {reason}.")
     score = scoring.score(_nearest_people(true_places, steps), site) if true_places else None
@@ -116,9 +114,8 @@ def _nearest_people(truth: Sequence[Reference], steps: Sequence[PresenceStep]) -
     times = [step.time for step in steps]
     pairs: list[scoring.Pair] = []
     for true in truth:
-        end = len(steps) if true.time is None else bisect_right(times, true.time)
-        for people in [step.people for step in steps[0 if true.time is None else end - 1 : end]] or [()]:
-            said = [Position("", p.x, p.y, p.radius95, "located", p.floor, zone=p.zone) for p in people]
-            apart_m = [math.dist((p.x, p.y), (true.x, true.y)) for p in people]
-            pairs.append((true, said[int(np.argmin(apart_m))] if people else None))
+        for people in [step.people for step in scoring.standing(steps, times, true.time)] or [()]:
+            p = min(people, key=lambda each: math.dist((each.x, each.y), (true.x, true.y)), default=None)
+            said = Position("", p.x, p.y, p.radius95, "located", p.floor, zone=p.zone) if p else None
+            pairs.append((true, said))
     return pairs

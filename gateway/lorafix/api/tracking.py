@@ -56,8 +56,7 @@ def track(
 
     The arguments are those of `locate`. No position rests on a later reading.
     """
-    columns = "time", "tx_power"
-    inputs = Inputs.read(links, config, anchors, outline, columns=columns, times_needed=True, stages=progress)
+    inputs = Inputs(links, config, anchors, outline, times_needed=True, stages=progress)
     site, options = inputs.site, inputs.options(rssi_at_1m=rssi_at_1m, exponent=exponent)
     survey, true_places = inputs.survey(references), inputs.truth(truth)
     interval_s = inputs.settings.solver.interval_s if inputs.settings else INTERVAL_S

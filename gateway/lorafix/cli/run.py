@@ -21,7 +21,7 @@ def command(config: Path, record: Path | None) -> None:
 
     from lorafix.broker.session import BrokerError, tls_context
     from lorafix.config import load
-    from lorafix.config.requirements import require_for_daemon
+    from lorafix.config.schema import require_for_daemon
     from lorafix.system import logs
 
     settings = load(config)

@@ -11,7 +11,7 @@ from lorafix.errors import SiteError
 from lorafix.limits import MAX_ORIGIN_DISTANCE_M
 from lorafix.site.geodesy import Origin
 from lorafix.site.model import STOREY_M, Floor, FloorPlan, Point, Polygon, Site, SiteNode, Zone
-from lorafix.site.validation import Where, check_polygon, floor_ids, too_far, validate
+from lorafix.site.validation import Where, check_polygon, floor_ids, no_floor, too_far, validate
 
 Corners = Sequence[Point | Degrees]
 
@@ -26,28 +26,26 @@ def build_site(
     for name, entries in ("floors", floors), ("nodes", nodes), ("zones", zones):
         _refuse_repeats(name, [entry.id for entry in entries])
     shapes = [corners for t in (table, *floors) for corners in (t.outline, t.floor_plan_corners) if corners]
-    frame = _Frame(table, nodes, [*shapes, *(zone.polygon for zone in zones)])
-    shared = frame.floor(table, ("site",), Floor())
+    projection = _Projection(table, nodes, [*shapes, *(zone.polygon for zone in zones)])
+    shared = projection.drawn(table, ("site",), Floor())
     own = [
-        frame.floor(floor, ("floors", k), replace(shared, id=floor.id, name=floor.name, elevation=elevation))
-        for k, (floor, elevation) in enumerate(zip(floors, _elevations(floors), strict=True))
+        projection.drawn(floor, ("floors", k), replace(shared, id=floor.id, name=floor.name, elevation=level))
+        for k, (floor, level) in enumerate(zip(floors, _elevations(floors), strict=True))
     ]
-    site = Site(floors=tuple(own or [shared]), origin=frame.origin, id=table.id)
+    site = Site(floors=tuple(own or [shared]), origin=projection.origin, id=table.id)
     if floors and shared.outline:
         check_polygon(shared.outline, ("site", "outline"))
     site_nodes, site_zones = {}, []
     for k, node in enumerate(nodes):
         place = node.degrees or node.position
-        position = frame.metres([place], ("nodes", k))[0] if place else None
+        position = projection.metres([place], ("nodes", k))[0] if place else None
         floor = _floor_index(site, node.floor, ("nodes", k, "floor"))
         site_nodes[node.id] = SiteNode(node.name, position, floor, node.height)
     for k, zone in enumerate(zones):
         floor = _floor_index(site, zone.floor, ("zones", k, "floor"))
         if floor is None and len(floors) > 1:
-            raise SiteError(
-                f"zone {zone.id!r} has no floor; give it one of {floor_ids(site)}", ("zones", k, "floor")
-            )
-        polygon = frame.metres(zone.polygon, ("zones", k, "polygon"))
+            raise SiteError(f"zone {zone.id!r} {no_floor(site)}", ("zones", k, "floor"))
+        polygon = projection.metres(zone.polygon, ("zones", k, "polygon"))
         site_zones.append(Zone(zone.id, polygon, zone.name, floor or 0))
     return validate(replace(site, nodes=site_nodes, zones=tuple(site_zones)))
 
@@ -65,10 +63,7 @@ def _elevations(floors: Sequence[FloorSettings]) -> list[float]:
     given = {k: floor.elevation for k, floor in enumerate(floors) if floor.elevation is not None} or {0: 0.0}
     levels = np.arange(len(floors))
     beyond = levels - levels.clip(min(given), max(given))
-    elevations: list[float] = (
-        np.interp(levels, list(given), list(given.values())) + beyond * STOREY_M
-    ).tolist()
-    return elevations
+    return list(map(float, np.interp(levels, list(given), list(given.values())) + beyond * STOREY_M))
 
 
 def _floor_index(site: Site, name: str | None, where: Where) -> int | None:
@@ -81,7 +76,7 @@ def _floor_index(site: Site, name: str | None, where: Where) -> int | None:
     raise SiteError(f"there is no floor {name!r}; {fix}", where)
 
 
-class _Frame:
+class _Projection:
     """The site's origin, given or chosen, and what a corner means with it."""
 
     def __init__(self, table: SiteSettings, nodes: Sequence[NodeSettings], shapes: Sequence[Corners]) -> None:
@@ -95,7 +90,7 @@ class _Frame:
         elif places:
             self.origin = Origin.near((place.latitude, place.longitude) for place in places)
 
-    def floor(self, table: Drawn, where: Where, floor: Floor) -> Floor:
+    def drawn(self, table: Drawn, where: Where, floor: Floor) -> Floor:
         if table.outline:
             floor = replace(floor, outline=self.metres(table.outline, (*where, "outline")))
         if table.floor_plan and table.floor_plan_corners:

@@ -10,7 +10,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo, fie
 
 from firmware_protocol import KEY_BYTES, MAX_NODE_ID, AirProfile, NodeConfig, sub_bands
 from lorafix.config.services import Mqtt
-from lorafix.config.table import ConfigPath, Id, Table
+from lorafix.config.table import ConfigPath, Id, Table, matching
 
 DIPOLE_DBI = 2.15  # power limits are stated as ERP, which is relative to a dipole
 FREQUENCY_RANGE_MHZ = (137, 1020)  # of any LoRa transceiver in these modems
@@ -23,6 +23,11 @@ UPLINK_TOPICS = {
 
 Baud = Annotated[int, Field(ge=300, le=4_000_000)]
 PortPath = Annotated[str, Field(min_length=1, max_length=4096)]
+_FILTER = matching(
+    r"(?:(?:\+|[^/+#]*)/)*(?:[+#]|[^/+#]*)",
+    "+ stands for one whole level of a topic, and # only for the last",
+)
+TopicFilter = Annotated[str, Field(min_length=1, max_length=1024), _FILTER]
 
 
 class Device(NamedTuple):
@@ -85,7 +90,7 @@ class Air(Table):
         return frequency_mhz
 
 
-class Beacon(Table):
+class Beaconing(Table):
     interval_s: float = Field(30.0, ge=0.05, le=86_400)
     slots: int = Field(0, ge=0, le=MAX_NODE_ID)  # 0 is jittered
 
@@ -117,7 +122,7 @@ class PacketRadio(Table):
             return profile
         return replace(profile, preamble_symbols=profile.longest_preamble_symbols + RNODE_HEADER_SYMBOLS)
 
-    def node_config(self, air: Air, beacon: Beacon, key: bytes) -> NodeConfig:
+    def node_config(self, air: Air, beacon: Beaconing, key: bytes) -> NodeConfig:
         """How this radio beacons. A ValueError says which setting forbids it, and what to change."""
         if (node := beacon_id(self.node)) is None:
             raise ValueError(f"a radio that beacons needs a number for its id: set node = 0 to {MAX_NODE_ID}")
@@ -166,7 +171,7 @@ class LorawanRadio(Mqtt):
 
     kind: Literal["chirpstack", "things-stack"]
     application: str | None = Field(None, pattern=r"^[\w.@-]+$", max_length=128)  # by default, all
-    topic: str | None = Field(None, min_length=1, max_length=1024)  # if the server's is not the usual one
+    topic: TopicFilter | None = None  # if the server's is not the usual one
     gps_references: bool = True
 
     @property
@@ -179,15 +184,6 @@ class LorawanRadio(Mqtt):
         if "username" in own:
             own["password"] = self.password
         return (Mqtt() if "host" in own else ours).model_copy(update=own)
-
-    @field_validator("topic")
-    @classmethod
-    def _a_topic_filter(cls, topic: str | None) -> str | None:
-        if topic and not (
-            topic.isprintable() and re.fullmatch(r"(?:(?:\+|[^/+#]*)/)*(?:[+#]|[^/+#]*)", topic)
-        ):
-            raise ValueError("+ stands for one whole level of a topic, and # only for the last")
-        return topic
 
     @model_validator(mode="after")
     def _one_choice_of_topic(self) -> Self:

@@ -1,18 +1,28 @@
 """The tables for the broker, the solver, the map and the other services."""
 
 import ipaddress
-import re
-from typing import Literal, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import Field, SecretStr, field_validator, model_validator
 
-from lorafix.config.table import ConfigPath, Table
+from lorafix.config.table import ConfigPath, Table, matching
 
 SHORTEST_TOKEN = 16
+MEGABYTE = 1_000_000
+
+_HOST = matching(
+    r"[\w.\-]+|[0-9A-Fa-f:.]*:[0-9A-Fa-f.]*:[0-9A-Fa-f.]*",
+    "give only the broker's name or address; port, tls and login have their own keys",
+)
+_KEY = matching("[0-9A-Fa-f]{32}", "must be 32 hex digits; `lorafix init` makes one")
+_TILES = matching(
+    r"(?=.*\{z\})(?=.*\{x\})(?=.*\{y\})https?://[\w.\-]+(:\d+)?/\S*",
+    'write it like "https://tiles.example.org/{z}/{x}/{y}.png"',
+)
 
 
 class Mqtt(Table):
-    host: str = "127.0.0.1"
+    host: Annotated[str, _HOST] = "127.0.0.1"
     port: int | None = Field(None, ge=1, le=65535)
     username: str | None = Field(None, max_length=1024)
     password: SecretStr | None = Field(None, max_length=4096)
@@ -26,15 +36,6 @@ class Mqtt(Table):
     def address(self) -> tuple[str, int]:
         return self.host, self.port or (8883 if self.tls else 1883)
 
-    @field_validator("host")
-    @classmethod
-    def _only_a_host(cls, host: str) -> str:
-        if not re.fullmatch(r"[\w.\-]+|[0-9A-Fa-f:.]*:[0-9A-Fa-f.]*:[0-9A-Fa-f.]*", host):
-            raise ValueError(
-                "give only the broker's name or address; port, tls and login have their own keys"
-            )
-        return host
-
     @model_validator(mode="after")
     def _parts_belong_together(self) -> Self:
         if self.password is not None and self.username is None:
@@ -46,19 +47,12 @@ class Mqtt(Table):
         return self
 
 
-class Network(Table):
-    key: SecretStr | None = None
+class NetworkKey(Table):
+    key: Annotated[SecretStr, _KEY] | None = None
 
     @property
     def key_bytes(self) -> bytes | None:
         return None if self.key is None else bytes.fromhex(self.key.get_secret_value())
-
-    @field_validator("key")
-    @classmethod
-    def _hexadecimal(cls, key: SecretStr | None) -> SecretStr | None:
-        if key is not None and not re.fullmatch(r"[0-9A-Fa-f]{32}", key.get_secret_value()):
-            raise ValueError("must be 32 hex digits; `lorafix init` makes one")
-        return key
 
 
 class Solver(Table):
@@ -81,7 +75,7 @@ class Web(Table):
     port: int = Field(8868, ge=0, le=65535)
     token: SecretStr | None = None
     allowed_hosts: tuple[str, ...] = ()
-    tiles: str | None = Field(None, max_length=1024)
+    tiles: Annotated[str, Field(max_length=1024), _TILES] | None = None
     tiles_attribution: str | None = Field(None, max_length=256)
 
     @property
@@ -95,16 +89,6 @@ class Web(Table):
     @classmethod
     def _trimmed(cls, token: SecretStr | None) -> SecretStr | None:
         return None if token is None else SecretStr(token.get_secret_value().strip())
-
-    @field_validator("tiles")
-    @classmethod
-    def _tile_address(cls, tiles: str | None) -> str | None:
-        if tiles is not None and not (
-            re.fullmatch(r"https?://[\w.\-]+(:\d+)?/\S*", tiles)
-            and all(f"{{{axis}}}" in tiles for axis in "zxy")
-        ):
-            raise ValueError('write it like "https://tiles.example.org/{z}/{x}/{y}.png"')
-        return tiles
 
     @model_validator(mode="after")
     def _guarded(self) -> Self:
@@ -122,3 +106,14 @@ class HomeAssistant(Table):
 
 class Log(Table):
     level: Literal["debug", "info", "warning", "error"] = "info"
+
+
+class HistorySettings(Table):
+    enabled: bool = True
+    keep_days: float = Field(90, gt=0, le=36_500)
+    max_mb: float = Field(1000, ge=1, le=1e6)
+    people: bool = False
+
+
+class RecordSettings(Table):
+    max_mb: float = Field(4000, ge=1, le=1e7)

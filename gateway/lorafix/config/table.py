@@ -1,10 +1,11 @@
 """What all tables of the config share."""
 
+import re
 from contextvars import ContextVar
 from pathlib import Path
 from typing import Annotated
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, SecretStr
 
 from lorafix.limits import MAX_COORDINATE_M, MAX_ID_CHARS
 from lorafix.site.ids import is_id, normal_id
@@ -20,6 +21,18 @@ class Table(BaseModel):
         hide_input_in_errors=True,
         defer_build=True,  # a table that is only validated within another needs no validator of its own
     )
+
+
+def matching(pattern: str, fix: str) -> AfterValidator:
+    """For text or a secret. pydantic's own `pattern` would show the user the pattern, and no fix."""
+
+    def check(value: str | SecretStr) -> str | SecretStr:
+        text = value.get_secret_value() if isinstance(value, SecretStr) else value
+        if not (text.isprintable() and re.fullmatch(pattern, text)):
+            raise ValueError(fix)
+        return value
+
+    return AfterValidator(check)
 
 
 def _id_text(value: object) -> object:

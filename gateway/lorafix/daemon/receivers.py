@@ -91,9 +91,9 @@ class Receivers:
 
                 radio = NetworkServer(config, settings.mqtt)
             elif isinstance(config, ReplayRadio):
-                from lorafix.sources.replay import Replay
+                from lorafix.sources.replay import FileReplay
 
-                radio = Replay(config)
+                radio = FileReplay(config)
             else:
                 from lorafix.sources.simulated import Simulated
 

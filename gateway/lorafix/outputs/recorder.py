@@ -12,7 +12,7 @@ from collections import deque
 from datetime import UTC, datetime
 from pathlib import Path
 
-from lorafix.config.history import MEGABYTE, RecordSettings
+from lorafix.config.services import MEGABYTE, RecordSettings
 from lorafix.errors import InputError
 from lorafix.files.series import PACKED, earlier_parts, part_path, real_path
 from lorafix.files.table import RECORDING_HEADER

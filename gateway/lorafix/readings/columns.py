@@ -1,6 +1,7 @@
 """Readings in columns, from a file or from the radios."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -8,17 +9,18 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from lorafix.arrays import Flags, Floats, Indices
+from lorafix.readings.reading import Reading
 
 REFERENCE_POWER_DBM = 14.0  # a reading with a known transmit power is restated as if sent at this one
 
 _OPTIONAL: dict[str, tuple[type, float]] = {  # each column's type, and its value when unknown
-    "time_s": (np.float64, 0),
     "snr_db": (np.float32, np.nan),
     "tx_power_dbm": (np.float32, np.nan),
     "channel": (np.int32, 0),
+    "time_s": (np.float64, 0),
     "adaptive_power": (np.bool_, False),
 }
-_COLUMNS = ("tx", "rx", "rssi_dbm", *_OPTIONAL)
+COLUMNS = Reading._fields
 
 
 @dataclass(frozen=True)
@@ -69,11 +71,17 @@ class Readings:
     @classmethod
     def joined(cls, parts: Sequence[Self]) -> Self:
         """All must number the nodes alike. The last one's names are kept."""
-        columns = {name: np.concatenate([getattr(part, name) for part in parts]) for name in _COLUMNS}
+        columns = {name: np.concatenate([getattr(part, name) for part in parts]) for name in COLUMNS}
         return cls(parts[-1].nodes, **columns, dated=parts[-1].dated)
 
     def rows(self, which: Indices | Flags | slice) -> Self:
-        return replace(self, **{name: getattr(self, name)[which] for name in _COLUMNS})
+        return replace(self, **{name: getattr(self, name)[which] for name in COLUMNS})
+
+    def one_by_one(self) -> Iterator[Reading]:
+        columns = (getattr(self, name).tolist() for name in COLUMNS)
+        for tx, rx, rssi_dbm, snr_db, power_dbm, *rest in zip(*columns, strict=True):
+            known = None if math.isnan(snr_db) else snr_db, None if math.isnan(power_dbm) else power_dbm
+            yield Reading(self.nodes[tx], self.nodes[rx], rssi_dbm, *known, *rest)
 
     def __len__(self) -> int:
         return len(self.tx)

@@ -11,7 +11,7 @@ import numpy as np
 from firmware_protocol import MAX_NODE_ID, Beacon, ProtocolError, ReplayGuard, decode_beacon
 from lorafix.limits import MAX_NODES, RSSI_RANGE_DBM
 from lorafix.readings.clashes import Clashes
-from lorafix.readings.columns import Readings
+from lorafix.readings.columns import COLUMNS, Readings
 from lorafix.readings.levels import LevelScreen
 from lorafix.readings.lorawan.gateways import Gateways
 from lorafix.readings.lorawan.gps import FreshFixes
@@ -20,7 +20,6 @@ from lorafix.readings.reading import Coordinates, Packet, Reading, Uplink, is_me
 from lorafix.readings.roster import Roster, RosterEntry
 
 ALL_IDS = (1 << MAX_NODE_ID + 1) - 1
-_COLUMNS = ("tx", "rx", "time_s", "rssi_dbm", "snr_db", "tx_power_dbm", "channel", "adaptive_power")
 
 
 @dataclass(slots=True)
@@ -52,7 +51,7 @@ class Ingest:
         self._roster, self._key, self._guard, self._clock, self._record = roster, key, guard, clock, record
         self._fixes = FreshFixes()
         self._unchecked = False  # whether any reading came from the user's own firmware or file
-        self._rows = array("d")  # the values of each reading in turn, in the order of _COLUMNS
+        self._rows = array("d")  # the values of each reading in turn, in the order of COLUMNS
         self._reporters: dict[RosterEntry, _Reporter] = {}
         self._last_direct_s: dict[RosterEntry, float] = {}  # of receivers whose readings come straight to us
 
@@ -76,9 +75,8 @@ class Ingest:
         now_s, known = self._accept(), self._roster.by_id
         start = len(self._rows)
         for gateway, rssi_dbm, snr_db, name, location in uplink.receptions:
-            self._add(
-                now_s, Reading(uplink.device, gateway, rssi_dbm, snr_db, None, uplink.channel, now_s, True)
-            )
+            reading = Reading(uplink.device, gateway, rssi_dbm, snr_db, None, uplink.channel, now_s, True)
+            self._add(now_s, reading)
             if entry := known.get(gateway):
                 entry.name = name or entry.name
                 if location:
@@ -106,9 +104,8 @@ class Ingest:
         if sender != receiver:
             self._accept()
             if admission.reading:
-                self._add(
-                    now_s, Reading(sender, receiver, packet.rssi_dbm, packet.snr_db, beacon.tx_power_dbm)
-                )
+                reading = Reading(sender, receiver, packet.rssi_dbm, packet.snr_db, beacon.tx_power_dbm)
+                self._add(now_s, reading)
                 if entry := self._roster.by_id.get(receiver):
                     self._last_direct_s[entry] = now_s
         if admission.report:
@@ -151,8 +148,8 @@ class Ingest:
         return self.heard_s
 
     def _in_columns(self, rows: "array[float]") -> Readings:
-        columns = np.asarray(rows).reshape(-1, len(_COLUMNS)).T.copy()
-        return Readings.of(self._roster.names, **dict(zip(_COLUMNS, columns, strict=True)))
+        columns = np.asarray(rows).reshape(-1, len(COLUMNS)).T.copy()
+        return Readings.of(self._roster.names, **dict(zip(COLUMNS, columns, strict=True)))
 
     def _take_report(self, beacon: Beacon, sender: str, now_s: float) -> None:
         reporter, direct_s = _Reporter(), -math.inf
@@ -160,8 +157,9 @@ class Ingest:
             reporter = self._reporters.setdefault(node, reporter)
             direct_s = self._last_direct_s.get(node, direct_s)
             if reporter.unreported:
-                covered = (1 << (beacon.last - beacon.first) % (MAX_NODE_ID + 1) + 1) - 1 << beacon.first
-                reporter.unreported &= ~(covered | covered >> MAX_NODE_ID + 1 | 1 << beacon.node)
+                from_first, to_last = ALL_IDS << beacon.first, (2 << beacon.last) - 1
+                covered = from_first & to_last if beacon.first <= beacon.last else from_first | to_last
+                reporter.unreported &= ~(covered | 1 << beacon.node)
             node.reports_all = beacon.listens and not beacon.overflowed and not reporter.unreported
             node.interval_s, node.battery_percent = beacon.interval_s, beacon.battery_percent
             node.saw(now_s)
@@ -169,9 +167,8 @@ class Ingest:
         if len(counted) > MAX_NODES:
             counted.clear()
         entries = beacon.neighbours, beacon.heard_counters, beacon.rssi_dbm, beacon.snr_db
-        for neighbour, low_bits, rssi, snr, sent in zip(
-            *entries, self._guard.date(beacon, now_s), strict=True
-        ):
+        measured = self._guard.date(beacon, now_s)
+        for neighbour, low_bits, rssi, snr, sent in zip(*entries, measured, strict=True):
             if sent is None or sent.time_s <= direct_s or counted.get(neighbour) == low_bits:
                 continue
             counted[neighbour] = low_bits
@@ -187,12 +184,8 @@ class Ingest:
         for end in (reading.tx, reading.rx):
             if end in known:
                 continue
-            # A LoRaWAN server vouches for its ids, and the next uplink may be hours off.
-            held = (
-                []
-                if reading.adaptive_power
-                else self.probation.offer(end, time_s, reading, authentic=authentic)
-            )
+            vouched = reading.adaptive_power  # by a LoRaWAN server, and the next uplink may be hours off
+            held = [] if vouched else self.probation.offer(end, time_s, reading, authentic=authentic)
             if held is not None:
                 if self._roster.full:
                     self.rejected("too_many_nodes")
@@ -211,6 +204,6 @@ class Ingest:
         if adaptive:
             sender.lorawan = receiver.lorawan = True
         snr, power = math.nan if snr is None else snr, math.nan if power is None else power
-        self._rows.extend((sender.index, receiver.index, time_s, rssi, snr, power, channel, adaptive))
+        self._rows.extend((sender.index, receiver.index, rssi, snr, power, channel, time_s, adaptive))
         if self._record:
             self._record(time_s, reading)

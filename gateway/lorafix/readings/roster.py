@@ -55,11 +55,8 @@ class RosterEntry:
     @property
     def listening_until_s(self) -> float:
         """Until when it can be taken to be up. What it misses after that may not have been too far away."""
-        return (
-            self.last_seen_s + self._allowance_s(TIMEOUT_GAPS * self._usual_s) / 2
-            if self.online
-            else -math.inf
-        )
+        grace_s = self._allowance_s(TIMEOUT_GAPS * self._usual_s) / 2
+        return self.last_seen_s + grace_s if self.online else -math.inf
 
     def idle_s(self, now_s: float) -> float:
         return self.idle_before_s + now_s - self.last_seen_s
@@ -67,10 +64,8 @@ class RosterEntry:
     def saw(self, time_s: float) -> None:
         if self.heard and time_s <= self.last_seen_s:
             return
-        limits_s = self._shortest_timeout_s, self._first_timeout_s  # which say nothing of its pace
-        if (
-            not self.heard and self.pace_timeout_s and self.pace_timeout_s not in limits_s
-        ):  # from an earlier run
+        limits_s = self._shortest_timeout_s, self._first_timeout_s  # any other is an earlier run's pace
+        if not self.heard and self.pace_timeout_s and self.pace_timeout_s not in limits_s:
             self._gaps_s, self._gaps_seen = [self.pace_timeout_s / TIMEOUT_GAPS] * 2, GAPS_KEPT
             self._stretch_s = time_s
         if (gap_s := time_s - self._packet_s) > SAME_BEACON_S:

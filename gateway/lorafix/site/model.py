@@ -1,12 +1,11 @@
 """The one description of a site, in metres, whichever way it came in."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Self
 
-from lorafix.errors import SiteError
 from lorafix.site.geodesy import Origin
 
 Point = tuple[float, float]
@@ -75,29 +74,6 @@ class Site:
             for node in {**anchors, **heights}
         }
         return cls(nodes, (Floor(outline=outline),))
-
-    def with_anchors(self, degrees: Mapping[str, Point], names: Mapping[str, str] | None = None) -> Self:
-        """The site with further anchors, each at a latitude and longitude. Those that it has stay put.
-
-        A site without an origin gets one near them. That is a SiteError if it has anything in metres.
-        """
-        added = {node: place for node, place in degrees.items() if node not in self.anchors}
-        if not added:
-            return self
-        if not self.origin and (self.anchors or self.zones or any(f.outline or f.plan for f in self.floors)):
-            raise SiteError(
-                "some places are in metres and some in degrees; say where x = y = 0 is on Earth with "
-                "latitude and longitude under [site], or give every place in degrees",
-                ("site", "latitude"),
-            )
-        origin, nodes = self.origin or Origin.near(added.values()), dict(self.nodes)
-        for node, (x, y) in zip(
-            added, origin.to_metres(*zip(*added.values(), strict=True)).tolist(), strict=True
-        ):
-            known = nodes.get(node, SiteNode())
-            name = known.name or (names or {}).get(node)
-            nodes[node] = replace(known, name=name, position=(x, y), floor=known.floor or 0)
-        return replace(self, nodes=nodes, origin=origin)
 
     @cached_property
     def anchors(self) -> Mapping[str, Point]:

@@ -1,8 +1,6 @@
 """A links file played as if a radio were hearing it."""
 
 import asyncio
-import math
-from collections.abc import Iterator
 
 import numpy as np
 
@@ -10,7 +8,6 @@ from lorafix.arrays import Floats, Indices
 from lorafix.config.radios import ReplayRadio
 from lorafix.files import read_links
 from lorafix.readings.columns import Readings
-from lorafix.readings.reading import Reading
 from lorafix.sources.base import RadioStatus, Sink
 
 UNTIMED_ROUND_S = 1.0  # without times, each link is heard about this often
@@ -30,7 +27,7 @@ def _schedule(recording: Readings) -> tuple[Indices, Floats, float]:
     return order, due_s, due_s[-1] + (float(np.median(gaps_s)) if len(gaps_s) else UNTIMED_ROUND_S)
 
 
-class Replay:
+class FileReplay:
     """Reads the whole file when made, so that a bad one is an InputError at start-up."""
 
     def __init__(self, config: ReplayRadio) -> None:
@@ -55,24 +52,7 @@ class Replay:
             await asyncio.sleep(began + self._due_s[done] / speed - clock())
             due = int(np.searchsorted(self._due_s, (clock() - began) * speed, side="right"))
             rows = self._order[done : min(due, done + BATCH)]
-            for reading in self._readings(rows):
-                sink.reading(reading)
+            for reading in self._recording.rows(rows).one_by_one():
+                sink.reading(reading._replace(time_s=None))
             done += len(rows)
         await asyncio.sleep(began + self._pass_s / speed - clock())
-
-    def _readings(self, rows: Indices) -> Iterator[Reading]:
-        recording = self._recording
-
-        def optional(column: Floats, row: int) -> float | None:
-            return None if math.isnan(column[row]) else float(column[row])
-
-        for row in rows.tolist():
-            yield Reading(
-                recording.nodes[recording.tx[row]],
-                recording.nodes[recording.rx[row]],
-                float(recording.rssi_dbm[row]),
-                optional(recording.snr_db, row),
-                optional(recording.tx_power_dbm, row),
-                int(recording.channel[row]),
-                adaptive_power=bool(recording.adaptive_power[row]),
-            )

@@ -8,7 +8,7 @@ import numpy as np
 
 from firmware_protocol import MAX_NODE_ID, NodeConfig
 from lorafix.arrays import Floats
-from lorafix.config.radios import Air, Beacon, SimulatedRadio, beacon_id, shared_slots
+from lorafix.config.radios import Air, Beaconing, SimulatedRadio, beacon_id, shared_slots
 from lorafix.errors import InputError
 from lorafix.simulation.motion import Carried, Walker, scatter
 from lorafix.simulation.network import Route, Simulation
@@ -28,7 +28,13 @@ class Simulated:
     """
 
     def __init__(
-        self, config: SimulatedRadio, air: Air, beacon: Beacon, key: bytes, site: Site, first_counter: int = 0
+        self,
+        config: SimulatedRadio,
+        air: Air,
+        beacon: Beaconing,
+        key: bytes,
+        site: Site,
+        first_counter: int = 0,
     ) -> None:
         self.status = RadioStatus("simulated", f"seed {config.seed}")
         try:

@@ -9,7 +9,6 @@ from lorafix.locate.references.pacing import Lessons
 from lorafix.locate.references.survey import Survey
 from lorafix.locate.types import Notice, Options
 from lorafix.readings.columns import Readings
-from lorafix.readings.reading import Reading
 from lorafix.site.model import Site
 from lorafix.track.events import Event
 from lorafix.track.pipeline import INTERVAL_S, LONGEST_PAUSE_S, TICK_S, Pipeline
@@ -65,22 +64,9 @@ class Replay:
         yield from self._step(self._now_s + max(self._interval_s, LONGEST_PAUSE_S), forced=bool(young))
 
     def _feed(self, new: Readings) -> None:
-        names, take = new.nodes, self.pipeline.ingest.reading
-        columns = (
-            new.tx,
-            new.rx,
-            new.rssi_dbm,
-            new.snr_db,
-            new.tx_power_dbm,
-            new.channel,
-            new.time_s,
-            new.adaptive_power,
-        )
-        for tx, rx, rssi, snr, power, channel, self._now_s, adaptive in zip(
-            *(c.tolist() for c in columns), strict=True
-        ):
-            snr, power = None if math.isnan(snr) else snr, None if math.isnan(power) else power  # noqa: PLW2901
-            take(Reading(names[tx], names[rx], rssi, snr, power, channel, self._now_s, adaptive))
+        for reading in new.one_by_one():
+            self._now_s = reading.time_s or 0.0
+            self.pipeline.ingest.reading(reading)
 
     def _step(self, now_s: float, forced: bool = False) -> Iterator[Event]:
         self._now_s, pipeline = now_s, self.pipeline

@@ -10,7 +10,7 @@ from lorafix.cli.init import KINDS
 from lorafix.cli.setup.checkup import is_for_a_node
 from lorafix.config import load
 from lorafix.config.radios import PacketRadio
-from lorafix.config.requirements import require_for_daemon
+from lorafix.config.schema import require_for_daemon
 from lorafix.daemon.node.service import NodeService
 from lorafix.errors import InputError
 

@@ -3,7 +3,7 @@
 import asyncio
 import time
 
-from lorafix.config.history import HistorySettings
+from lorafix.config.services import HistorySettings
 from lorafix.locate.position import Position
 from lorafix.outputs.history.output import History
 from lorafix.outputs.history.timeline import Clocks

@@ -73,3 +73,17 @@ def test_degrees_are_not_mixed_into_a_site_in_metres():
     gateways, site = told((0, 0)), Site.flat({"a": (0, 0)})
     assert gateways.added_to(site) == site
     assert "latitude and longitude under [site]" in gateways.problem
+
+
+def test_gateways_give_an_empty_site_its_origin():
+    gateways = Gateways()
+    gateways.note("a", Coordinates(51.2, 4.4))
+    gateways.note("b", Coordinates(51.21, 4.4))
+    site = gateways.added_to(Site({"a": SiteNode("Mast")}))
+    assert [node.name for node in site.nodes.values()] == ["Mast", None]
+    assert math.dist(*site.anchors.values()) == pytest.approx(1112.5, abs=0.1)
+    gateways = Gateways()
+    gateways.note("a", Coordinates(50.0, 4.0))
+    gateways.note("c", Coordinates(51.3, 4.5))
+    later = gateways.added_to(site)
+    assert (later.origin, later.anchors["a"], len(later.anchors)) == (site.origin, site.anchors["a"], 3)

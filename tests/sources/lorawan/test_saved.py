@@ -7,6 +7,7 @@ import pytest
 
 import lorafix
 from lorafix.errors import InputError
+from lorafix.limits import MAX_NODES
 from lorafix.sources.lorawan.event_file import holds_events
 from lorafix.sources.lorawan.saved import read_events
 from tests.support.lorawan import GATEWAYS, SERVERS, degrees, error_m, eui, uplink_at
@@ -100,3 +101,20 @@ def test_a_list_that_is_cut_short_names_the_line(saved):
     line = text[: text.rindex(b"\n  {")].count(b"\n") + 2
     with pytest.raises(InputError, match=f"line {line}: the event that starts here is cut short"):
         lorafix.locate(saved(text))
+
+
+def test_more_devices_than_the_limit_are_refused(saved):
+    message = events()[0][1]
+    lines = [message.replace(eui(0).encode(), eui(n).encode()) for n in range(MAX_NODES)]
+    with pytest.raises(
+        InputError, match=f"line {MAX_NODES - len(GATEWAYS) + 1}: more than the limit of 6,000"
+    ):
+        read_events(saved(lines))
+
+
+def test_events_without_a_time_are_left_out_among_timed_ones(saved):
+    lines = [json.loads(message) for _, message in events()]
+    del lines[3]["time"]
+    found = read_events(saved([json.dumps(event).encode() for event in lines]))
+    assert (len(found.readings), found.readings.dated) == (95, True)
+    assert found.warnings == ["5 readings were left out, since their events have no time."]

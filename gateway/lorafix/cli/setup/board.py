@@ -13,7 +13,7 @@ from typing import NamedTuple
 from firmware_protocol import MAX_COUNTER, MAX_NODE_ID, NodeConfig
 from lorafix.cli.setup.drafts import site_key
 from lorafix.config import Settings
-from lorafix.config.radios import Beacon, PacketRadio, shared_slots
+from lorafix.config.radios import Beaconing, PacketRadio, shared_slots
 from lorafix.errors import InputError
 from lorafix.limits import MAX_NODES
 
@@ -88,7 +88,7 @@ def plan_sketches(
     _check_ids(gateway, nodes, tags)
     sketches = [_node_sketch(gateway, board, node, None) for node in nodes]
     if tag_interval_s is None:  # the pace of time slots would empty a battery in days
-        tag_interval_s = (Beacon() if gateway.beacon.slots else gateway.beacon).interval_s
+        tag_interval_s = (Beaconing() if gateway.beacon.slots else gateway.beacon).interval_s
     sketches += [_node_sketch(gateway, board, tag, tag_interval_s) for tag in tags]
     if bridge:
         sketches.append(Sketch("bridge", 'a USB radio of kind "framed"', "Bridge", {}))
@@ -144,7 +144,7 @@ def _node_config(
     radio = PacketRadio(kind="framed" if board.platformio else "rak3172", port="board", node=str(node))
     air = gateway.air.model_copy(update={"tx_power_dbm": tx_power_dbm})
     if tag_interval_s is not None:
-        config = radio.node_config(air, Beacon(interval_s=LONGEST_INTERVAL_S), key)
+        config = radio.node_config(air, Beaconing(interval_s=LONGEST_INTERVAL_S), key)
         return replace(config, listens=False, interval_s=tag_interval_s)
     config = radio.node_config(air, gateway.beacon, key)
     if radio.kind == "rak3172" and any(own.kind == "rnode" for own in gateway.radios):

@@ -9,10 +9,10 @@ from lorafix.cli.setup import layout, services
 from lorafix.cli.setup.broker import check_broker
 from lorafix.cli.setup.dry_run import DryRun
 from lorafix.cli.setup.findings import Finding
-from lorafix.cli.setup.listening import Checkable, Listener
+from lorafix.cli.setup.listening import Checkable, RadioCheck
 from lorafix.config import Settings
 from lorafix.config.radios import PacketRadio
-from lorafix.config.requirements import require_for_daemon
+from lorafix.config.schema import require_for_daemon
 from lorafix.daemon.node.service import NodeService
 from lorafix.errors import InputError
 
@@ -50,10 +50,10 @@ async def examine(
     else:
         dry_run = DryRun(settings)
         radios = [radio for radio in settings.radios if isinstance(radio, Checkable)]
-        listeners = [Listener(radio, settings, dry_run.ingest, listen_s) for radio in radios]
-        findings = list(chain(*await asyncio.gather(*(each.check(as_node=as_node) for each in listeners))))
-        findings += dry_run.findings(listeners, listen_s) if solves else ()
-        heard = {node for listener in listeners for node in listener.levels_dbm}
+        checks = [RadioCheck(radio, settings, dry_run.ingest, listen_s) for radio in radios]
+        findings = list(chain(*await asyncio.gather(*(each.check(as_node=as_node) for each in checks))))
+        findings += dry_run.findings(checks, listen_s) if solves else ()
+        heard = {node for each in checks for node in each.levels_dbm}
     for finding in (*findings, *layout.check_slots(settings, heard, as_node=as_node)):
         yield finding
 

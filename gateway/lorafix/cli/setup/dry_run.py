@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 
 from firmware_protocol import JITTER, KEY_BYTES
 from lorafix.cli.setup.findings import Finding, counted
-from lorafix.cli.setup.listening import Listener
+from lorafix.cli.setup.listening import RadioCheck
 from lorafix.config import Settings
 from lorafix.config.radios import LorawanRadio, PacketRadio
 from lorafix.daemon.outcomes import Outcomes
@@ -36,15 +36,15 @@ class DryRun:
         # It is given no radios, so it leaves their silence to their own findings.
         self._outcomes = Outcomes(self._pipeline, [], settings, time.monotonic)
 
-    def findings(self, listeners: Sequence[Listener], listen_s: float) -> Iterator[Finding]:
+    def findings(self, checks: Sequence[RadioCheck], listen_s: float) -> Iterator[Finding]:
         pipeline = self._pipeline
         pipeline.tick()
         solvable = self.ingest.readings and len(pipeline.site.anchors) >= FEWEST_ANCHORS
         if solvable and (job := pipeline.prepare(forced=True)):
             pipeline.finish(job, *job.run())
-        heard = any(listener.accepted for listener in listeners)
+        heard = any(each.accepted for each in checks)
         lorawan = any(isinstance(radio, LorawanRadio) for radio in self._settings.radios)
-        conclusive = len(listeners) == len(self._settings.radios) and self._heard_enough(listen_s, lorawan)
+        conclusive = len(checks) == len(self._settings.radios) and self._heard_enough(listen_s, lorawan)
         problems = self._outcomes.problems(patient=False)
         for problem in problems if heard or not lorawan else ():  # a server's anchors come with its uplinks
             doubtful = problem.code in MAY_BE_PREMATURE or (lorawan and problem.code == "too_few_anchors")

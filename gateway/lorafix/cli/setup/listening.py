@@ -29,7 +29,7 @@ MOST_NODES_KEPT = 1_000
 Checkable = PacketRadio | TextRadio | LorawanRadio
 
 
-class Listener:
+class RadioCheck:
     """Runs one radio, notes who was heard and what was not understood, and passes it all to `ingest`."""
 
     def __init__(self, radio: Checkable, settings: Settings, ingest: Ingest, listen_s: float) -> None:

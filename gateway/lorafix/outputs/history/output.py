@@ -5,7 +5,7 @@ import math
 from collections.abc import Iterator
 from pathlib import Path
 
-from lorafix.config.history import MEGABYTE, HistorySettings
+from lorafix.config.services import MEGABYTE, HistorySettings
 from lorafix.locate.position import Position
 from lorafix.outputs.history.archive import Archive
 from lorafix.outputs.history.database import Change, Database, Place, is_damaged

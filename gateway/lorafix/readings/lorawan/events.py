@@ -5,7 +5,7 @@ Both servers write protocol buffers as JSON, which leaves out a field whose valu
 
 import json
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from datetime import UTC, datetime
 from typing import Any, Literal
 
@@ -31,10 +31,6 @@ SKIPPED = {  # every reason that a message gives no uplink
 }
 
 
-class SkippedError(ValueError):
-    """Its one argument is a key of SKIPPED. It never quotes the message."""
-
-
 def parse_event(message: bytes, server: ServerKind | None = None) -> Uplink | str:
     """The uplink, or the reason why the message gives none. Without `server`, it may be from either."""
     if len(message) > MAX_UPLINK_BYTES:
@@ -53,26 +49,25 @@ def uplink_of(event: object, server: ServerKind | None = None) -> Uplink | str:
     event = _table(event, "result") or event  # as The Things Stack's storage integration wraps it
     if event.get("name") == "as.up.data.forward":  # and its console, where other events repeat the uplink
         event = _table(event, "data")
-    try:
-        if "deviceInfo" in event and server != "things-stack":
-            uplink = _from_chirpstack(event)
-        elif "uplink_message" in event and server != "chirpstack":
-            uplink = _from_things_stack(event)
-        else:
-            return "not_an_uplink"
-    except SkippedError as error:
-        return str(error)
-    return "bad_id" if any(each.gateway == uplink.device for each in uplink.receptions) else uplink
+    if "deviceInfo" in event and "rxInfo" in event and server != "things-stack":
+        if event.get("relayRxInfo"):  # the gateways measured the relay, not the device
+            return "relayed"
+        uplink = _from_chirpstack(event)
+    elif "uplink_message" in event and server != "chirpstack":
+        if event.get("simulated"):
+            return "simulated"
+        uplink = _from_things_stack(event)
+    else:
+        return "not_an_uplink"
+    if not uplink.device or any(each.gateway == uplink.device for each in uplink.receptions):
+        return "bad_id"
+    return uplink if uplink.receptions else "no_reception"
 
 
 def _from_chirpstack(event: Json) -> Uplink:
     device, sent = _table(event, "deviceInfo"), _table(event, "txInfo")
-    if "rxInfo" not in event:
-        raise SkippedError("not_an_uplink")
-    if event.get("relayRxInfo"):  # the gateways measured the relay, not the device
-        raise SkippedError("relayed")
     return Uplink(
-        _required_id(_eui(device.get("devEui"))),
+        _eui(device.get("devEui")),
         _receptions(event["rxInfo"], _chirpstack_reception, _has_snr(_table(sent, "modulation"))),
         _name(device.get("deviceName")),
         _unix_time(event.get("time")),
@@ -81,23 +76,19 @@ def _from_chirpstack(event: Json) -> Uplink:
     )
 
 
-def _chirpstack_reception(entry: Json, has_snr: bool) -> Reception | None:
+def _chirpstack_reception(entry: Json, has_snr: bool) -> Reception:
     notes = _table(entry, "metadata")
     if relay := _id(notes.get("relay_id")):  # Gateway Mesh: the level is the relay gateway's, the rest is not
         return _reception(relay.lower(), entry.get("rssi"), entry, has_snr)._replace(location=None)
     gateway = _eui(entry.get("gatewayId"))
-    return (
-        _reception(gateway, entry.get("rssi"), entry, has_snr, notes.get("gateway_name")) if gateway else None
-    )
+    return _reception(gateway, entry.get("rssi"), entry, has_snr, notes.get("gateway_name"))
 
 
 def _from_things_stack(event: Json) -> Uplink:
     device, uplink = _table(event, "end_device_ids"), _table(event, "uplink_message")
-    if event.get("simulated"):  # made up in the console
-        raise SkippedError("simulated")
     sent = _table(uplink, "settings")
     return Uplink(
-        _required_id(_eui(device.get("dev_eui")) or _id(device.get("device_id"))),  # ABP needs no DevEUI
+        _eui(device.get("dev_eui")) or _id(device.get("device_id")),  # ABP needs no DevEUI
         _receptions(uplink.get("rx_metadata"), _things_stack_reception, _has_snr(_table(sent, "data_rate"))),
         _name(device.get("device_id")),
         _unix_time(uplink.get("received_at")) or _unix_time(event.get("received_at")),
@@ -106,14 +97,12 @@ def _from_things_stack(event: Json) -> Uplink:
     )
 
 
-def _things_stack_reception(entry: Json, has_snr: bool) -> Reception | None:
+def _things_stack_reception(entry: Json, has_snr: bool) -> Reception:
     ids, forwarder = _table(entry, "gateway_ids"), _table(entry, "packet_broker")
     eui, name = ids.get("eui"), ids.get("gateway_id")
     if forwarder or name == "packetbroker":  # the id that all gateways of other networks share
         eui, name = forwarder.get("forwarder_gateway_eui"), forwarder.get("forwarder_gateway_id")
-    gateway = _eui(eui) or _id(name)
-    if gateway is None or "relay" in entry:
-        return None
+    gateway = "" if "relay" in entry else _eui(eui) or _id(name)
     reception = _reception(gateway, entry.get("rssi", entry.get("channel_rssi")), entry, has_snr, name)
     alone_dbm = _number(entry.get("signal_rssi"))
     return reception._replace(rssi_dbm=alone_dbm) if alone_dbm < 0 else reception
@@ -131,20 +120,17 @@ def _reception(gateway: str, rssi: object, entry: Json, has_snr: bool, name: obj
 
 
 def _receptions(
-    entries: object, parse: Callable[[Json, bool], Reception | None], has_snr: bool
+    entries: object, parse: Callable[[Json, bool], Reception], has_snr: bool
 ) -> tuple[Reception, ...]:
     """A gateway is listed once for each antenna and demodulator that heard the packet; its best counts."""
-    listed: Iterable[object] = entries if isinstance(entries, list) else ()
     best: dict[str, Reception] = {}
-    for entry in listed:
+    for entry in entries if isinstance(entries, list) else ():
         reception = parse(entry, has_snr) if isinstance(entry, dict) else None
-        if reception and measurable(reception.rssi_dbm, reception.snr_db):
+        if reception and reception.gateway and measurable(reception.rssi_dbm, reception.snr_db):
             known = best.setdefault(reception.gateway, reception)
             if known is not reception:
                 stronger = max(known, reception, key=lambda each: each.rssi_dbm)
                 best[reception.gateway] = stronger._replace(location=known.location or reception.location)
-    if not best:
-        raise SkippedError("no_reception")
     return tuple(best.values())
 
 
@@ -166,19 +152,14 @@ def _number(value: Any) -> float:
         return math.nan
 
 
-def _id(value: object) -> str | None:
-    return text if isinstance(value, str) and is_id(text := normal_id(value)) else None
+def _id(value: object) -> str:
+    """Empty if it is none."""
+    return text if isinstance(value, str) and is_id(text := normal_id(value)) else ""
 
 
-def _eui(value: object) -> str | None:
+def _eui(value: object) -> str:
     text = _id(value)
-    return text.lower() if text and text.strip("0") else None  # all zeros stand for none
-
-
-def _required_id(node: str | None) -> str:
-    if node is None:
-        raise SkippedError("bad_id")
-    return node
+    return text.lower() if text.strip("0") else ""  # all zeros stand for none
 
 
 def _name(value: object) -> str | None:

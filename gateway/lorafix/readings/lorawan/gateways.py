@@ -7,11 +7,10 @@ from statistics import median_low
 import numpy as np
 
 from lorafix.arrays import Floats
-from lorafix.errors import SiteError
 from lorafix.limits import MAX_ORIGIN_DISTANCE_M
 from lorafix.readings.reading import Coordinates
 from lorafix.site.geodesy import Origin
-from lorafix.site.model import Site
+from lorafix.site.model import Site, SiteNode
 
 LOCATIONS_KEPT = 63  # of each gateway
 RESTORED_VOTES = 4  # a saved place counts as this many stated locations
@@ -42,14 +41,14 @@ class Gateways:
         self.problem: str | None = None  # why the last `added_to` left gateways out
         self._places: dict[str, Coordinates] = {}
         self._stated: dict[str, deque[Coordinates]] = {}
-        self._disputed: set[str] = set()  # lately stated to be somewhere other than their place
+        self._unsettled: set[str] = set()  # lately stated to be somewhere other than their place
         self._origin: Coordinates | None = None  # for a site that has none
         self._revision = 0
 
     def restore(self, saved: SavedGateways) -> None:
         self._origin = saved.origin
+        self._places |= saved.places
         for gateway, place in saved.places.items():
-            self._places[gateway] = place
             self._stated[gateway] = deque([place] * RESTORED_VOTES, LOCATIONS_KEPT)
         self._revision += 1
 
@@ -62,11 +61,11 @@ class Gateways:
             self._stated[gateway] = deque(maxlen=LOCATIONS_KEPT)
         self._stated[gateway].append(location)
         if location != self._places.get(gateway):
-            self._disputed.add(gateway)
+            self._unsettled.add(gateway)
 
     def forget(self, gateway: str) -> None:
         self._stated.pop(gateway, None)
-        self._disputed.discard(gateway)
+        self._unsettled.discard(gateway)
         self._revision += self._places.pop(gateway, None) is not None
 
     @property
@@ -82,26 +81,25 @@ class Gateways:
         places = {gateway: at for gateway, at in self._places.items() if gateway not in site.anchors}
         if not places:
             return site
-        if site.origin is None:
-            try:
-                site.with_anchors(places)
-            except SiteError:
-                self.problem = NO_ORIGIN
-                return site
-        origin = site.origin or self._own_origin()
-        away_m = origin.distance_m(*np.transpose(list(places.values())))
-        for gateway, metres in zip(list(places), away_m.tolist(), strict=True):
-            if metres > MAX_ORIGIN_DISTANCE_M:
-                del places[gateway]
+        if not site.origin and (site.anchors or site.zones or any(f.outline or f.plan for f in site.floors)):
+            self.problem = NO_ORIGIN
+            return site
+        origin, degrees = site.origin or self._own_origin(), np.transpose(list(places.values()))
+        nodes, xy = dict(site.nodes), origin.to_metres(*degrees).tolist()
+        for gateway, away_m, (x, y) in zip(places, origin.distance_m(*degrees), xy, strict=True):
+            if away_m > MAX_ORIGIN_DISTANCE_M:
                 self.problem = (
-                    f"gateway {gateway} is said to be {metres / 1000:,.0f} km from the site, so it is not an "
+                    f"gateway {gateway} is said to be {away_m / 1000:,.0f} km from the site, so it is not an "
                     "anchor; correct its location on the network server, or give one in [[nodes]]"
                 )
-        return replace(site, origin=origin).with_anchors(places)
+            else:
+                known = nodes.get(gateway, SiteNode())
+                nodes[gateway] = replace(known, position=(x, y), floor=known.floor or 0)
+        return replace(site, nodes=nodes, origin=origin)
 
     def _settle(self) -> None:
         """A gateway moves once its median has left its place by more than its locations scatter."""
-        for gateway in sorted(self._disputed):
+        for gateway in sorted(self._unsettled):
             stated, place = list(self._stated[gateway]), self._places.get(gateway)
             middle = Coordinates(*map(median_low, zip(*stated, strict=True)))
             if place is not None:
@@ -112,7 +110,7 @@ class Gateways:
                     continue
             self._places[gateway] = middle
             self._revision += 1
-        self._disputed.clear()
+        self._unsettled.clear()
 
     def _own_origin(self) -> Origin:
         """It stays while most gateways are within its reach, so that x and y keep their meaning."""
