@@ -6,7 +6,7 @@ from pathlib import Path
 import click
 
 from lorafix.cli.options import Number
-from lorafix.cli.setup.findings import Finding, counted
+from lorafix.cli.setup import Finding, counted
 from lorafix.config import load
 from lorafix.errors import InputError
 from lorafix.files.text import printable

@@ -6,7 +6,7 @@ import os
 import re
 import tomllib
 import typing
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +22,7 @@ from lorafix.limits import MAX_CONFIG_BYTES
 ENV_PREFIX = "LORAFIX_"
 MOST_MISTAKES_SHOWN = 5
 SITE_TABLES = ("site", "floors", "nodes", "zones")
+FILE_TABLES = (*SITE_TABLES, "solver", "presence")
 POINT_FIX = "write a point as [x, y] with decimal points, such as [2.5, 10.0]; a height has its own key"
 QUOTES_FIX = "put text in quotes"
 NUMBER_FIX = "write a number with no quotes or unit, and a decimal point if it needs one"
@@ -65,22 +66,18 @@ def load(path: Path, *, check_site: bool = True) -> Settings:
 
 def load_for_files(path: Path, also: Iterable[str] = ()) -> Settings:
     """As `load`, but only for the tables that the file commands use, so that no radio or key is needed."""
-    tables = _tables(_read(path), path)
-    unused = Settings.model_fields.keys() - {*SITE_TABLES, "solver", "presence", *also}
-    return _validated({name: table for name, table in tables.items() if name not in unused}, path, True)
+    return parse(_read(path), path, ignored=Settings.model_fields.keys() - {*FILE_TABLES, *also})
 
 
-def parse(text: str, path: Path, *, check_site: bool = True) -> Settings:
+def parse(text: str, path: Path, *, check_site: bool = True, ignored: Container[str] = ()) -> Settings:
     """As `load`, for the text that the file at `path` has or is to have."""
-    return _validated(_tables(text, path), path, check_site)
-
-
-def _validated(tables: dict[str, Any], path: Path, check_site: bool) -> Settings:
+    tables = {name: table for name, table in _tables(text, path).items() if name not in ignored}
+    for key in (key for key in tables if key not in Settings.model_fields):
+        raise InputError(f"{path}: {_shown(key)}: {_unknown_key(key, list(Settings.model_fields))}")
     if isinstance(tables.get("site"), dict) and isinstance(tables["site"].get("file"), str):
         tables |= _site_tables(tables, path, check_site)
     token = config_folder.set(path.absolute().parent)
     try:
-        _refuse_unknown_tables(path, tables)
         settings = Settings.model_validate(_overridden(tables))
         if check_site:
             settings.to_site()
@@ -92,9 +89,8 @@ def _validated(tables: dict[str, Any], path: Path, check_site: bool) -> Settings
         lines = dict.fromkeys(": ".join(filter(None, [config_place(at), fix])) for at, fix in mistakes)
         where, problem = mistakes[0]
         problem = "\n  ".join([problem, *list(lines)[1:MOST_MISTAKES_SHOWN]])
-        if where and where[0] in SITE_TABLES:
-            raise SiteError(problem, where, path) from None
-        raise InputError(": ".join(filter(None, [str(path), config_place(where), problem]))) from None
+        placed = SiteError(problem, where, path)
+        raise placed if where and where[0] in SITE_TABLES else InputError(str(placed)) from None
     finally:
         config_folder.reset(token)
 
@@ -145,12 +141,6 @@ def _tables(text: str, path: Path) -> dict[str, Any]:
         fixes = [fix for words, fix in ERROR_FIXES.items() if words in str(error)]
         fixes += [fix for sign, fix in LINE_FIXES.items() if re.search(sign, line)]
         raise InputError(f"{path}: not valid TOML: {error}; {[*fixes, SYNTAX][0]}") from None
-
-
-def _refuse_unknown_tables(path: Path, tables: dict[str, Any]) -> None:
-    for key in tables:
-        if key not in Settings.model_fields:
-            raise InputError(f"{path}: {_shown(key)}: {_unknown_key(key, list(Settings.model_fields))}")
 
 
 def _overridden(tables: dict[str, Any]) -> dict[str, Any]:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Coroutine, Iterator, Sequence
 from functools import partial
 from typing import Any, Protocol
 
-from firmware_protocol import Envelope, ProtocolError, decode_beacon, encode_envelope
+from firmware_protocol import ProtocolError, decode_beacon, encode_envelope
 from lorafix.broker.client import Broker
 from lorafix.broker.topics import Topics
 from lorafix.config import Settings
@@ -54,7 +54,7 @@ class _Junction:
                 decode_beacon(packet.payload, self._key)
             except ProtocolError:
                 return  # other people's traffic stays off the broker; the sink has counted it
-            self._forward(encode_envelope(Envelope(*packet), self._key))
+            self._forward(encode_envelope(packet, self._key))
 
 
 class Receivers:

@@ -146,11 +146,7 @@ def _channels(labels: list[str]) -> NDArray[np.int32]:
 
 
 def _check_size(name: Path | str, readings: Readings) -> None:
-    nodes = len(readings.nodes)
-    if nodes > MAX_NODES:
+    if (nodes := len(readings.nodes)) > MAX_NODES:
         raise InputError(f"{name}: {nodes:,} nodes, and the limit is {MAX_NODES:,}; split the site")
-    if len(readings) > MAX_LINKS:
-        heard = np.zeros((nodes, nodes), dtype=bool)
-        heard[readings.tx, readings.rx] = True
-        if (links := np.count_nonzero(heard)) > MAX_LINKS:
-            raise InputError(f"{name}: {links:,} links, and the limit is {MAX_LINKS:,}; split the site")
+    if len(readings) > MAX_LINKS and (links := readings.count_links()) > MAX_LINKS:
+        raise InputError(f"{name}: {links:,} links, and the limit is {MAX_LINKS:,}; split the site")

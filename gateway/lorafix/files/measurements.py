@@ -22,22 +22,7 @@ def measured(readings: Readings, name: Path | str, warn: Warn) -> Readings:
     readings = _without(readings, levels.stand_ins(readings), warn, total)
     if problem := levels.constant_level(readings):
         raise InputError(f"{name}: {problem}")
-    return _without_faulty_receivers(readings, name, warn)
-
-
-def _without(readings: Readings, rows: Flags, warn: Warn, total: int) -> Readings:
-    if not rows.any():
-        return readings
-    values = " or ".join(f"{value:zg}" for value in sorted(set(readings.rssi_dbm[rows].tolist())))
-    warn(
-        f"{rows.sum():,} of {total:,} readings were left out: an RSSI of {values} stands for no measurement."
-    )
-    return readings.rows(~rows)
-
-
-def _without_faulty_receivers(readings: Readings, name: Path | str, warn: Warn) -> Readings:
-    """One receiver's firmware may have a fault that the others' has not."""
-    unsigned, flat = levels.faulty_receivers(readings)
+    unsigned, flat = levels.faulty_receivers(readings)  # one receiver's firmware may differ from the rest
     if unsigned:
         raise InputError(
             f"{name}: every RSSI from receiver {quoted(readings.nodes[unsigned[0]])} is above 0 dBm, so the "
@@ -53,3 +38,13 @@ def _without_faulty_receivers(readings: Readings, name: Path | str, warn: Warn) 
     if not readings:
         raise InputError(f"{name}: each receiver gives the same RSSI for every sender; mend their firmware")
     return readings
+
+
+def _without(readings: Readings, rows: Flags, warn: Warn, total: int) -> Readings:
+    if not rows.any():
+        return readings
+    values = " or ".join(f"{value:zg}" for value in sorted(set(readings.rssi_dbm[rows].tolist())))
+    warn(
+        f"{rows.sum():,} of {total:,} readings were left out: an RSSI of {values} stands for no measurement."
+    )
+    return readings.rows(~rows)

@@ -55,6 +55,11 @@ class Readings:
         level_dbm: Floats = self.rssi_dbm - self.power_db
         return level_dbm
 
+    def count_links(self) -> int:
+        heard = np.zeros((len(self.nodes), len(self.nodes)), bool)
+        heard[self.tx, self.rx] = True
+        return int(np.count_nonzero(heard))
+
     @classmethod
     def of(
         cls, nodes: Sequence[str], tx: ArrayLike, rx: ArrayLike, rssi_dbm: ArrayLike, **given: Any

@@ -16,11 +16,9 @@ BATCH = 256  # readings between turns of the event loop
 
 def _schedule(recording: Readings) -> tuple[Indices, Floats, float]:
     """The rows in order of play, their seconds from the start, and the length of one pass."""
-    rows = len(recording.tx)
-    links = len(np.unique(recording.tx.astype(np.int64) * len(recording.nodes) + recording.rx))
     time_s = recording.time_s
     if not recording.timed:
-        time_s = np.arange(rows) * UNTIMED_ROUND_S / links
+        time_s = np.arange(len(recording)) * UNTIMED_ROUND_S / recording.count_links()
     order = np.argsort(time_s, kind="stable")
     due_s = time_s[order] - time_s[order[0]]
     gaps_s = np.diff(np.unique(due_s))

@@ -93,7 +93,7 @@ def test_every_fault_is_reported_in_one_run(check, stopped_broker, tmp_path):
         outcome = check(gateway(stopped_broker, plan, radios, anchors(CORNERS[:2]), web=web))
     assert outcome.status == 2
     assert "7 things to fix (map, radio, state, broker, web, health)" in outcome.err
-    assert "is in use; stop the program that has it, or set another [web] port" in outcome.out
+    assert "another program is using that port; stop it, or change [web] port" in outcome.out
 
 
 def test_a_refused_login_is_named_without_the_password(check, stopped_broker):
@@ -147,7 +147,7 @@ def test_a_running_daemon_is_recognised_and_not_disturbed(lorafix, broker, tmp_p
         assert "radio fault" not in (folder / "log").read_text()
     assert "/port as connected" in own.out
     assert (own.status, "as it is while lorafix runs" in own.out) == (0, True)
-    assert (other.status, other.out.count("is in use")) == (2, 2)
+    assert (other.status, "port is in use" in other.out, "using that port" in other.out) == (2, True, True)
 
 
 @pytest.mark.parametrize(
@@ -202,7 +202,7 @@ async def test_it_gives_the_daemons_verdict_on_what_it_hears(
     ("message", "verdict", "words"),
     [
         (None, "note", "no uplink in 1 s"),
-        (b"\x0a\x24 protobuf", "FIX", "writes JSON"),
+        (b"\x0a\x24 protobuf", "FIX", "integration to JSON"),
         ("uplink", "ok", "from sensor-1, through 5 gateways"),
         ("uplink", "ok", "1 node can be located"),
     ],
@@ -264,7 +264,7 @@ async def test_a_modem_of_another_kind_is_a_fault(tmp_path, monkeypatch):
 
 @pytest.mark.parametrize(
     ("line", "verdict", "words"),
-    [(b"a,b,-71\n", "ok", "from a (-71 dBm)"), (b"\xf8\x80\n", "FIX", "check baud")],
+    [(b"a,b,-71\n", "ok", "from a (-71 dBm)"), (b"\xf8\x80\n", "FIX", "check its kind and baud rate")],
 )
 @on_event_loop
 async def test_text_lines(line, verdict, words, broker, tmp_path):

@@ -10,7 +10,7 @@ from importlib.resources import files
 from pathlib import Path
 from typing import NamedTuple
 
-from firmware_protocol import MAX_COUNTER, MAX_NODE_ID, NodeConfig
+from firmware_protocol import MAX_COUNTER, MAX_NODE_ID
 from lorafix.cli.setup.drafts import site_key
 from lorafix.config import Settings
 from lorafix.config.radios import Beaconing, PacketRadio, shared_slots
@@ -111,9 +111,20 @@ def _check_ids(gateway: Settings, nodes: Sequence[int], tags: Sequence[int]) -> 
 
 
 def _node_sketch(gateway: Settings, board: BoardType, node: int, tag_interval_s: float | None) -> Sketch:
-    tx_power_dbm = min(gateway.air.tx_power_dbm, MOST_POWER_DBM)
+    """A board is held to the same rules as a modem that beacons."""
+    tx_power_dbm, key = min(gateway.air.tx_power_dbm, MOST_POWER_DBM), site_key(gateway)
+    air = gateway.air.model_copy(update={"tx_power_dbm": tx_power_dbm})
+    radio = PacketRadio(kind="framed" if board.platformio else "rak3172", port="board", node=str(node))
     try:
-        config = _node_config(gateway, board, node, tx_power_dbm, tag_interval_s)
+        if tag_interval_s is None:
+            config = radio.node_config(air, gateway.beacon, key)
+        else:
+            config = radio.node_config(air, Beaconing(interval_s=LONGEST_INTERVAL_S), key)
+            config = replace(config, listens=False, interval_s=tag_interval_s)
+        if config.listens and not board.platformio and any(own.kind == "rnode" for own in gateway.radios):
+            # RUI3 has one preamble length for both ways, and must expect the RNode's.
+            profile = replace(config.profile, preamble_symbols=config.profile.longest_preamble_symbols)
+            config = replace(config, profile=profile)
     except ValueError as error:
         advice = "" if tag_interval_s is None else " (--interval sets a tag's)"
         raise InputError(f"node {node}: {error}{advice}") from None
@@ -134,24 +145,6 @@ def _node_sketch(gateway: Settings, board: BoardType, node: int, tag_interval_s:
     }
     job, example = ("a node that listens", "Anchor") if config.listens else ("a battery tag", "Tag")
     return Sketch(f"node{node}", f"{job}, with a beacon every {config.interval_s:g} s", example, defines)
-
-
-def _node_config(
-    gateway: Settings, board: BoardType, node: int, tx_power_dbm: int, tag_interval_s: float | None
-) -> NodeConfig:
-    """Held to the same rules as a modem that beacons."""
-    key = site_key(gateway)
-    radio = PacketRadio(kind="framed" if board.platformio else "rak3172", port="board", node=str(node))
-    air = gateway.air.model_copy(update={"tx_power_dbm": tx_power_dbm})
-    if tag_interval_s is not None:
-        config = radio.node_config(air, Beaconing(interval_s=LONGEST_INTERVAL_S), key)
-        return replace(config, listens=False, interval_s=tag_interval_s)
-    config = radio.node_config(air, gateway.beacon, key)
-    if radio.kind == "rak3172" and any(own.kind == "rnode" for own in gateway.radios):
-        # RUI3 has one preamble length for both ways, and must expect the RNode's.
-        profile = replace(config.profile, preamble_symbols=config.profile.longest_preamble_symbols)
-        return replace(config, profile=profile)
-    return config
 
 
 def write_folders(board: BoardType, sketches: Sequence[Sketch], parent: Path) -> None:

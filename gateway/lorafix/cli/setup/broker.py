@@ -7,7 +7,7 @@ from pydantic import BaseModel, ValidationError
 
 from lorafix.broker.session import BrokerError, Session
 from lorafix.broker.topics import Topics
-from lorafix.cli.setup.findings import Finding
+from lorafix.cli.setup import Finding
 from lorafix.cli.setup.listening import until
 from lorafix.config import Settings
 from lorafix.daemon.lock import read_note

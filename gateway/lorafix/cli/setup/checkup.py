@@ -5,10 +5,9 @@ from collections.abc import AsyncIterator
 from itertools import chain
 from pathlib import Path
 
-from lorafix.cli.setup import layout, services
+from lorafix.cli.setup import Finding, layout, services
 from lorafix.cli.setup.broker import check_broker
 from lorafix.cli.setup.dry_run import DryRun
-from lorafix.cli.setup.findings import Finding
 from lorafix.cli.setup.listening import Checkable, RadioCheck
 from lorafix.config import Settings
 from lorafix.config.radios import PacketRadio
@@ -43,7 +42,7 @@ async def examine(
         finding, daemon = await check_broker(settings)
         yield finding
     if solves and settings.web.enabled:
-        yield services.check_web(settings.web, running=daemon is not None)
+        yield await services.check_web(settings.web, running=daemon is not None)
 
     if daemon:
         findings = daemon.findings()

@@ -5,7 +5,7 @@ import time
 from collections.abc import Iterator, Sequence
 
 from firmware_protocol import JITTER, KEY_BYTES
-from lorafix.cli.setup.findings import Finding, counted
+from lorafix.cli.setup import Finding, counted
 from lorafix.cli.setup.listening import RadioCheck
 from lorafix.config import Settings
 from lorafix.config.radios import LorawanRadio, PacketRadio

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 import shapely
 
-from lorafix.cli.setup.findings import Finding
+from lorafix.cli.setup import Finding
 from lorafix.config import Settings
 from lorafix.config.radios import beacon_id, shared_slots
 from lorafix.errors import MOST_NAMED, listed

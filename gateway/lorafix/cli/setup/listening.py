@@ -6,14 +6,15 @@ import math
 import os
 import time
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
 from firmware_protocol import JITTER, ProtocolError, decode_beacon
-from lorafix.cli.setup.findings import Finding, counted
+from lorafix.cli.setup import Finding, counted
 from lorafix.cli.setup.ports import serial_ports
 from lorafix.config import Settings
 from lorafix.config.radios import LorawanRadio, PacketRadio, TextRadio
+from lorafix.daemon.reception import refusal_problem
 from lorafix.errors import listed
 from lorafix.readings.ingest import Ingest
 from lorafix.readings.reading import Packet, Reading, Uplink, is_measurement
@@ -57,8 +58,7 @@ class RadioCheck:
             problem = await _watch(driver.status, self._listen_s)
             running.cancel()
         if not problem:
-            judge = self._judge_uplinks if isinstance(radio, LorawanRadio) else self._judge
-            return [Finding("ok", "radio", works), *judge()]
+            return [Finding("ok", "radio", works), *self._judge()]
         if as_node and " is in use" in problem:  # a node has no broker through which to say that it runs
             text = "is in use, as by a running `lorafix node`; stop that to test the radio"
             return [Finding("note", "radio", f"{driver.status.source} {text}")]
@@ -86,13 +86,21 @@ class RadioCheck:
         self._ingest.uplink(uplink)
 
     def rejected(self, reason: str) -> None:
-        self._garbled[reason] += 1
+        if reason not in ("air_crc", "cut_line"):  # neither is this radio's fault
+            self._garbled[reason] += 1
         self._ingest.rejected(reason)
 
     def _note(self, node: str, rssi_dbm: float) -> None:
         self.accepted += 1
         if len(self.levels_dbm) < MOST_NODES_KEPT:
             self.levels_dbm[node] = rssi_dbm
+
+    def _judge(self) -> Iterable[Finding]:
+        lorawan = isinstance(self._radio, LorawanRadio)
+        fault = refusal_problem(self._garbled, lorawan, overdue=True)
+        if fault and not self.accepted and not self._foreign["bad_tag"]:
+            return [Finding("FIX", "heard", f"{fault.cause} ({listed(self._garbled)}); {fault.fix}")]
+        return self._judge_uplinks() if lorawan else self._judge_levels()
 
     def _judge_uplinks(self) -> Iterator[Finding]:
         if self.accepted:
@@ -102,15 +110,12 @@ class RadioCheck:
             if unplaced := [eui for eui, placed in self._gateways.items() if not placed and eui not in given]:
                 fix = "set it on the server (and make it public, on The Things Stack), or in [[nodes]]"
                 yield Finding("note", "heard", f"no location comes with gateway {listed(unplaced)}; {fix}")
-        elif self._garbled.keys() & {"not_json", "not_an_uplink"}:
-            fix = "check kind and topic, and that the server's MQTT integration writes JSON"
-            yield Finding("FIX", "heard", f"only messages that are no {self._radio.kind} uplinks; {fix}")
         else:
             skipped = f" ({listed(self._garbled)} skipped)" * bool(self._garbled)
             text = f"no uplink in {self._listen_s:g} s{skipped}; make a device send, or raise --listen"
             yield Finding("note", "heard", text)
 
-    def _judge(self) -> Iterator[Finding]:
+    def _judge_levels(self) -> Iterator[Finding]:
         levels = listed(f"{node} ({dbm:.0f} dBm)" for node, dbm in self.levels_dbm.items())
         if self.accepted and self._radio.kind == "text":
             yield Finding("ok", "heard", f"{counted(self.accepted, 'reading')} from {levels}")
@@ -130,12 +135,6 @@ class RadioCheck:
 
     def _explain_silence(self) -> Finding:
         kind, listen_s, others = self._radio.kind, self._listen_s, self._foreign.total()
-        # A line or frame may be cut as the port opens, and a packet damaged on air is no fault of this radio.
-        garbled = self._garbled.keys() - {"air_crc", "cut_line"}
-        if sum(self._garbled[reason] for reason in garbled) > 1:
-            wanted = "lines of tx,rx,rssi" if kind == "text" else f"what a {kind} should"
-            fix = f"check baud and kind, and that it sends {wanted}"
-            return Finding("FIX", "heard", f"only unreadable input ({listed(garbled)}); {fix}")
         if kind == "text":
             text = f"no line in {listen_s:g} s; if the device prints rarely, raise --listen"
             return Finding("note", "heard", text)

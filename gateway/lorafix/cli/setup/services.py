@@ -3,38 +3,31 @@
 import errno
 import os
 import pwd
-import socket
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
-from lorafix.cli.setup.findings import Finding
+from lorafix.cli.setup import Finding
 from lorafix.config import Settings
 from lorafix.config.radios import LorawanRadio, ReplayRadio
 from lorafix.config.services import Web
 from lorafix.daemon.node.state import BeaconState, StateError, state_path
 from lorafix.errors import InputError
 from lorafix.files import read_links
+from lorafix.outputs.web import server
 from lorafix.system.storage import state_directory
 
 
-def check_web(web: Web, *, running: bool) -> Finding:
+async def check_web(web: Web, *, running: bool) -> Finding:
     """A daemon that is `running` says itself if it could not have the port."""
     where = f"{web.host} port {web.port}"
     try:
-        family, kind, _, _, address = socket.getaddrinfo(web.host, web.port, type=socket.SOCK_STREAM)[0]
-        with socket.socket(family, kind) as probe:
-            probe.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
-            probe.bind(address)
-    except PermissionError:
-        return Finding("FIX", "web", f"only root may use {where}; set [web] port to 1024 or more")
+        for listener in await server.bind(web):
+            listener.close()
     except (OSError, UnicodeError) as error:
-        if getattr(error, "errno", None) != errno.EADDRINUSE:
-            return Finding("FIX", "web", f"{web.host} is no address of this machine; correct [web] host")
-        if running:
+        if running and getattr(error, "errno", None) == errno.EADDRINUSE:
             return Finding("ok", "web", f"{where} is taken, as it is while lorafix runs")
-        fix = "stop the program that has it, or set another [web] port"
-        return Finding("FIX", "web", f"{where} is in use; {fix}")
+        return Finding("FIX", "web", server.explain(error, web))
     return Finding("ok", "web", f"{where} is free")
 
 

@@ -1,11 +1,11 @@
 """Writing the difference between two drafts into the text of a config."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Sequence
 from difflib import SequenceMatcher
 from typing import Any
 
 import tomlkit
-from tomlkit.items import Array
+from tomlkit.items import Array, InlineTable
 
 from lorafix.config.editing.document import Document, put
 from lorafix.config.editing.draft import DIGITS, Draft, DraftFloor, DraftNode, DraftZone
@@ -69,7 +69,7 @@ class _Writer:
             if node.position != (was and was.position):
                 entry = self.document.entry("nodes", index)
                 in_degrees = self._all_in_degrees or "latitude" in entry
-                degrees = self._degrees(node.position) if node.position and in_degrees else {}
+                degrees = self._degrees(node.position).unwrap() if node.position and in_degrees else {}
                 put(entry, "position", _pair(node.position) if node.position and not degrees else None)
                 for key in "latitude", "longitude":
                     put(entry, key, degrees.get(key))
@@ -80,9 +80,8 @@ class _Writer:
         for index, (was, zone) in enumerate(zip(self._match("zones", old, new), new, strict=True)):
             self._set("zones", index, was, zone, "id", "name", "floor")
             if not was or zone.polygon != was.polygon:
-                self._corners(
-                    self.document.entry("zones", index), "polygon", was and was.polygon, zone.polygon
-                )
+                entry = self.document.entry("zones", index)
+                self._corners(entry, "polygon", was and was.polygon, zone.polygon)
 
     def _match(self, name: str, old: Sequence[Any], new: Sequence[Any]) -> list[Any]:
         """Make the entries those of `new`, in its order. Returns what each was, or None if it is new.
@@ -119,9 +118,10 @@ class _Writer:
         """Corners that have not moved keep their spelling, and all keep the comments beside them."""
         written = table.get(key)
         in_degrees = self._all_in_degrees or any(isinstance(corner, dict) for corner in written or ())
+        spelled: Callable[[Point], Any] = self._degrees if in_degrees else _pair
         if not old or not isinstance(written, Array):
             corners = tomlkit.array().multiline(in_degrees or len(new) > CORNERS_ON_A_LINE)
-            corners.extend(self._spelled(new, in_degrees))
+            corners.extend(map(spelled, new))
             put(table, key, corners)
             return
         for kind, start, stop, first, last in reversed(SequenceMatcher(None, old, new, False).get_opcodes()):
@@ -129,25 +129,17 @@ class _Writer:
                 continue
             for index in reversed(range(start + last - first, stop)):
                 del written[index]
-            for index, corner in enumerate(self._spelled(new[first:last], in_degrees), start):
+            for index, corner in enumerate(map(spelled, new[first:last]), start):
                 if index < stop:
                     written[index] = corner
                 else:
                     written.insert(index, corner)
 
-    def _spelled(self, points: Sequence[Point], in_degrees: bool) -> Iterator[Any]:
-        for point in points:
-            if in_degrees:
-                corner = tomlkit.inline_table()
-                corner.update(self._degrees(point))
-                yield corner
-            else:
-                yield _pair(point)
-
-    def _degrees(self, point: Point) -> dict[str, float]:
+    def _degrees(self, point: Point) -> InlineTable:
         assert self._origin is not None
-        latitude, longitude = self._origin.to_degrees(point).round(DEGREE_DIGITS).tolist()
-        return {"latitude": latitude, "longitude": longitude}
+        corner = tomlkit.inline_table()
+        corner["latitude"], corner["longitude"] = self._origin.to_degrees(point).round(DEGREE_DIGITS).tolist()
+        return corner
 
 
 def _only_degrees(settings: Settings) -> bool:

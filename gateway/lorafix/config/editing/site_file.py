@@ -53,12 +53,8 @@ class SiteFile:
 
     def save(self, wanted: Draft) -> None:
         """Raises DraftError, another InputError or ChangedMeanwhileError, and then nothing has changed."""
-        wanted = wanted.model_copy(
-            update={
-                name: _in_order(getattr(wanted, name), getattr(self.draft, name))
-                for name in ("zones", "nodes")
-            }
-        )
+        zones, nodes = _in_order(wanted.zones, self.draft.zones), _in_order(wanted.nodes, self.draft.nodes)
+        wanted = wanted.model_copy(update={"zones": zones, "nodes": nodes})
         text = rewrite(self._bytes.decode("utf-8-sig"), self._settings, self.draft, wanted, self.origin)
         if len(text) > MAX_CONFIG_BYTES:
             raise InputError(f"a config may hold at most {MAX_CONFIG_BYTES:,} characters; use fewer corners")

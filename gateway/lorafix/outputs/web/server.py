@@ -75,12 +75,9 @@ async def listen(web: Web, report: Callable[[str], None]) -> list[Listener]:
     backoff = Backoff()
     while True:
         try:
-            found = await asyncio.get_running_loop().getaddrinfo(
-                web.host or None, web.port, type=socket.SOCK_STREAM, flags=socket.AI_PASSIVE
-            )
-            listeners = _bind(dict.fromkeys((family, where) for family, *_, where in found))
+            listeners = await bind(web)
         except (OSError, UnicodeError) as error:
-            report(_explain(error, web))
+            report(explain(error, web))
             await asyncio.sleep(backoff.next_s())
         else:
             report("")
@@ -118,11 +115,14 @@ async def serve(output: WebOutput, listeners: list[Listener]) -> None:
         await serving
 
 
-def _bind(places: dict[tuple[socket.AddressFamily, Any], None]) -> list[Listener]:
+async def bind(web: Web) -> list[Listener]:
     """A name such as localhost may stand for an IPv6 address too, which a machine need not have."""
+    found = await asyncio.get_running_loop().getaddrinfo(
+        web.host or None, web.port, type=socket.SOCK_STREAM, flags=socket.AI_PASSIVE
+    )
     listeners: list[Listener] = []
     with contextlib.ExitStack() as on_failure:
-        for family, where in sorted(places):
+        for family, where in sorted({(family, where) for family, *_, where in found}):
             try:
                 listeners.append(on_failure.enter_context(Listener(family, where)))
             except OSError as error:
@@ -152,7 +152,7 @@ def _hang_up(connection: socket.socket) -> None:
         connection.shutdown(socket.SHUT_RDWR)
 
 
-def _explain(error: Exception, web: Web) -> str:
+def explain(error: Exception, web: Web) -> str:
     code = error.errno if isinstance(error, OSError) else None
     if code == errno.EADDRINUSE:
         cause = "another program is using that port; stop it, or change [web] port"

@@ -36,7 +36,7 @@ RADIO_FAILED = KissFrame(Command.ERROR, b"\x01")
 NOT_SENT = KissFrame(Command.ERROR, b"\x02")
 MODEM_TIMEOUT = KissFrame(Command.ERROR, b"\x06")
 OLDEST_VERSION = bytes([1, 52])
-FREQUENCY_STEP_HZ = 100  # the echo is what the synthesiser made of the request
+STEP_HZ = 100  # the echo of a frequency is what the synthesiser made of it
 CAP_UNITS = 10_000  # in an airtime cap of 100 %; 0 is no cap
 RSSI_OFFSET_DB = 157
 # Byte 1 of the EEPROM on boards with an SX1276 or SX1278, by rnodeconf's table. Later boards have an SX126x.
@@ -113,9 +113,7 @@ class RNode(Modem[KissFrame]):
         self._rssi_includes_noise = not self._has_sx127x
         await self._query(Command.RADIO, OFF)  # a board saved in TNC mode takes settings only as it starts
         air = self._profile
-        await self._set(
-            Command.FREQUENCY, air.frequency_hz, 4, below=FREQUENCY_STEP_HZ, above=FREQUENCY_STEP_HZ
-        )
+        await self._set(Command.FREQUENCY, air.frequency_hz, 4, below=STEP_HZ, above=STEP_HZ)
         await self._set(Command.BANDWIDTH, air.bandwidth_hz, 4)
         await self._set(Command.POWER, air.tx_power_dbm, 1, below=air.tx_power_dbm)  # the board has a ceiling
         await self._set(Command.SPREADING_FACTOR, air.spreading_factor, 1)
@@ -126,10 +124,7 @@ class RNode(Modem[KissFrame]):
             KissFrame(Command.LONG_AIRTIME_CAP, round(self._duty_cycle() * CAP_UNITS).to_bytes(2)),
         ):
             self._port.write(optional.encode())
-        started = await self._ask(KissFrame(Command.RADIO, ON).encode(), _answering(Command.RADIO))
-        if started is None:
-            raise self._silent()
-        if started.data != ON:
+        if await self._command(Command.RADIO, ON) != ON:
             raise RadioError(
                 "the RNode will not start its radio: provision it with `rnodeconf --autoinstall`"
             )
@@ -145,11 +140,14 @@ class RNode(Modem[KissFrame]):
         reply = await self._ask(KissFrame(command, data).encode(), _answering(command), OPTIONAL_REPLY_S)
         return reply.data if reply else b""
 
-    async def _set(self, command: Command, value: int, size: int, below: int = 0, above: int = 0) -> None:
-        echo = await self._ask(KissFrame(command, value.to_bytes(size)).encode(), _answering(command))
-        if echo is None:
+    async def _command(self, command: Command, data: bytes) -> bytes:
+        """As `_query`, of a command that every firmware answers."""
+        if (reply := await self._ask(KissFrame(command, data).encode(), _answering(command))) is None:
             raise self._silent()
-        taken = int.from_bytes(echo.data[:size])
+        return reply.data
+
+    async def _set(self, command: Command, value: int, size: int, below: int = 0, above: int = 0) -> None:
+        taken = int.from_bytes((await self._command(command, value.to_bytes(size)))[:size])
         if not value - below <= taken <= value + above:
             raise self._refused(f"{command.name.lower().replace('_', ' ')} {value}", str(taken))
 
