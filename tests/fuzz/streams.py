@@ -10,9 +10,8 @@ from cobs import cobs
 from firmware_protocol import AirProfile, Configure, FrameDecoder, Heard, ProtocolError, Status, encode_frame
 from lorafix.config.radios import Air, PacketRadio, TextRadio
 from lorafix.limits import MAX_LINE_BYTES
-from lorafix.sources.lines import LineSplitter
 from lorafix.sources.modems.kiss import KissFrame, KissSplitter
-from lorafix.sources.port import RadioError
+from lorafix.sources.port import LineSplitter, RadioError
 from lorafix.sources.serial_radios import DRIVERS, create
 from tests.fuzz.target import CUT, KEY, check_packet, check_reading, target
 from tests.support.terminal import Collector

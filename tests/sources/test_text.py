@@ -6,7 +6,7 @@ import pytest
 from lorafix.config.radios import Air, TextRadio
 from lorafix.limits import MAX_ID_CHARS, MAX_LINE_BYTES
 from lorafix.readings.reading import Reading
-from lorafix.sources.lines import LineSplitter
+from lorafix.sources.port import LineSplitter
 from lorafix.sources.serial_radios import create
 from lorafix.sources.text import parse_line
 from tests.support.asynchronous import on_event_loop

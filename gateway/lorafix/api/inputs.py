@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, get_args
 from lorafix.errors import InputError
 from lorafix.files import read_links, read_site, with_outline
 from lorafix.files.blocks import Progress, ignore
-from lorafix.files.frames import Source, path_of
+from lorafix.files.frames import Tabular, path_of
 from lorafix.files.measurements import measured
 from lorafix.files.names import as_heard, match_names
 from lorafix.files.places import read_known_places
@@ -40,21 +40,13 @@ def _settings(config: ConfigFile) -> "Settings":
     return load_for_files(path)
 
 
-def _holds_events(path: Path) -> bool:
-    if path.suffix == ".csv":  # the import would add a tenth to a small file's time
-        return False
-    from lorafix.sources.lorawan.event_file import holds_events
-
-    return holds_events(path)
-
-
 class Inputs:
     def __init__(
         self,
-        links: Source,
+        links: Tabular,
         config: ConfigFile | None,
-        anchors: Source | None,
-        outline: Source | None,
+        anchors: Tabular | None,
+        outline: Tabular | None,
         *,
         columns: Sequence[str] = ("time", "tx_power"),
         times_needed: bool,
@@ -69,7 +61,11 @@ class Inputs:
         self.name, self.warnings = path or "links", warnings
         self.settings = None if config is None else _settings(config)
         self._references: list[Reference] = []  # those that came with the readings, and then all
-        events = path if path and _holds_events(path) else None
+        events = None
+        if path and path.suffix != ".csv":  # the imports would add a tenth to a small file's time
+            from lorafix.sources.lorawan import event_file, saved
+
+            events = path if event_file.holds_events(path) else None
         if self.settings:
             site = self.settings.to_site()
         elif anchors is not None:
@@ -82,9 +78,7 @@ class Inputs:
             )
         with stages(f"Reading {Path(self.name).name}") as progress:
             if events:
-                from lorafix.sources.lorawan.saved import read_events
-
-                readings, site, self._references, skipped = read_events(events, site, progress)
+                readings, site, self._references, skipped = saved.read_events(events, site, progress)
                 warnings += skipped
             else:
                 lenient = not times_needed
@@ -114,7 +108,7 @@ class Inputs:
                 raise InputError(f"{name} must be from {low:g} to {high:g}, or None to have it learned")
         return options
 
-    def survey(self, source: Source | None) -> Survey | None:
+    def survey(self, source: Tabular | None) -> Survey | None:
         """What the references teach, with those that came with the readings."""
         given = [] if source is None else read_known_places(source, "references", self.site, self.readings)
         places = {(each.node, each.x, each.y) for each in given}
@@ -135,7 +129,7 @@ class Inputs:
             )
         return survey
 
-    def truth(self, source: Source | None, *, of_nodes: bool = True) -> list[Reference]:
+    def truth(self, source: Tabular | None, *, of_nodes: bool = True) -> list[Reference]:
         """The places of people need no node."""
         if source is None:
             return []

@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 from lorafix.api import scoring
 from lorafix.api.inputs import ConfigFile, Inputs, Stages, silent
 from lorafix.errors import listed
-from lorafix.files.frames import Source
+from lorafix.files.frames import Tabular
 from lorafix.files.text import natural_order, quoted
 from lorafix.locate.averaging import average
 from lorafix.locate.position import Position
@@ -30,13 +30,13 @@ class LocateResult:
 
 
 def locate(
-    links: Source,
+    links: Tabular,
     *,
     config: ConfigFile | None = None,
-    anchors: Source | None = None,
-    outline: Source | None = None,
-    references: Source | None = None,
-    truth: Source | None = None,
+    anchors: Tabular | None = None,
+    outline: Tabular | None = None,
+    references: Tabular | None = None,
+    truth: Tabular | None = None,
     method: Method | None = None,
     optimizer: Optimizer | None = None,
     rssi_at_1m: float | None = None,

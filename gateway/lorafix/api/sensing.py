@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from lorafix.api import scoring
 from lorafix.api.inputs import ConfigFile, Inputs, Stages, check_choice, silent
 from lorafix.errors import InputError
-from lorafix.files.frames import Source
+from lorafix.files.frames import Tabular
 from lorafix.locate.position import Position
 from lorafix.locate.references.survey import Reference
 from lorafix.presence.capability import LEARNING
@@ -49,12 +49,12 @@ class PresenceResult:
 
 
 def presence(
-    links: Source,
+    links: Tabular,
     *,
     config: ConfigFile | None = None,
-    anchors: Source | None = None,
-    outline: Source | None = None,
-    truth: Source | None = None,
+    anchors: Tabular | None = None,
+    outline: Tabular | None = None,
+    truth: Tabular | None = None,
     empty_until: float | None = None,
     method: Method | None = None,
     progress: Stages = silent,

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from lorafix.api import scoring
 from lorafix.api.inputs import ConfigFile, Inputs, Stages, silent
-from lorafix.files.frames import Source
+from lorafix.files.frames import Tabular
 from lorafix.locate.position import Position
 from lorafix.site.model import Site
 from lorafix.track.events import NodeEvent, PositionChanged
@@ -41,13 +41,13 @@ class TrackResult:
 
 
 def track(
-    links: Source,
+    links: Tabular,
     *,
     config: ConfigFile | None = None,
-    anchors: Source | None = None,
-    outline: Source | None = None,
-    references: Source | None = None,
-    truth: Source | None = None,
+    anchors: Tabular | None = None,
+    outline: Tabular | None = None,
+    references: Tabular | None = None,
+    truth: Tabular | None = None,
     rssi_at_1m: float | None = None,
     exponent: float | None = None,
     progress: Stages = silent,

@@ -67,11 +67,9 @@ def _elevations(floors: Sequence[FloorSettings]) -> list[float]:
 
 
 def _floor_index(site: Site, name: str | None, where: Where) -> int | None:
-    ids = [floor.id for floor in site.floors]
-    if name is None:
-        return None
-    if name in ids:
-        return ids.index(name)
+    indices = {floor.id: k for k, floor in enumerate(site.floors)} | {None: None}
+    if name in indices:
+        return indices[name]
     fix = f"the floors are {floor_ids(site)}" if site.has_floors else "add a [[floors]] table for each floor"
     raise SiteError(f"there is no floor {name!r}; {fix}", where)
 

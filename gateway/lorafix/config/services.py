@@ -3,7 +3,7 @@
 import ipaddress
 from typing import Annotated, Literal, Self
 
-from pydantic import Field, SecretStr, field_validator, model_validator
+from pydantic import AfterValidator, Field, SecretStr, model_validator
 
 from lorafix.config.table import ConfigPath, Table, matching
 
@@ -15,6 +15,7 @@ _HOST = matching(
     "give only the broker's name or address; port, tls and login have their own keys",
 )
 _KEY = matching("[0-9A-Fa-f]{32}", "must be 32 hex digits; `lorafix init` makes one")
+_TRIMMED = AfterValidator(lambda token: SecretStr(token.get_secret_value().strip()))
 _TILES = matching(
     r"(?=.*\{z\})(?=.*\{x\})(?=.*\{y\})https?://[\w.\-]+(:\d+)?/\S*",
     'write it like "https://tiles.example.org/{z}/{x}/{y}.png"',
@@ -73,7 +74,7 @@ class Web(Table):
     enabled: bool = True
     host: str = "127.0.0.1"
     port: int = Field(8868, ge=0, le=65535)
-    token: SecretStr | None = None
+    token: Annotated[SecretStr, _TRIMMED] | None = None
     allowed_hosts: tuple[str, ...] = ()
     tiles: Annotated[str, Field(max_length=1024), _TILES] | None = None
     tiles_attribution: str | None = Field(None, max_length=256)
@@ -84,11 +85,6 @@ class Web(Table):
             return ipaddress.ip_address(self.host).is_loopback
         except ValueError:
             return self.host == "localhost"
-
-    @field_validator("token")
-    @classmethod
-    def _trimmed(cls, token: SecretStr | None) -> SecretStr | None:
-        return None if token is None else SecretStr(token.get_secret_value().strip())
 
     @model_validator(mode="after")
     def _guarded(self) -> Self:

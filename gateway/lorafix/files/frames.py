@@ -21,7 +21,7 @@ class ColumnsInMemory(Protocol):
     def __getitem__(self, name: str, /) -> Any: ...
 
 
-Source = str | os.PathLike[str] | ColumnsInMemory | Iterable[Any]
+Tabular = str | os.PathLike[str] | ColumnsInMemory | Iterable[Any]
 
 
 def path_of(source: object) -> Path | None:

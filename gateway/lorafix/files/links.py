@@ -13,7 +13,7 @@ from lorafix.errors import InputError
 from lorafix.files import series
 from lorafix.files.blocks import Block, ColumnSpec, Progress, Warn, ignore
 from lorafix.files.cells import Labels, numbers
-from lorafix.files.frames import Source, block_of, path_of
+from lorafix.files.frames import Tabular, block_of, path_of
 from lorafix.files.table import read_blocks
 from lorafix.files.text import quoted
 from lorafix.files.times import TimeColumn
@@ -27,7 +27,7 @@ ADAPTIVE = "adr"  # in place of a power: the sender changes it without saying so
 
 
 def read_links(
-    source: Source,
+    source: Tabular,
     progress: Progress = ignore,
     optional: Sequence[str] = OPTIONAL,
     *,
@@ -40,9 +40,8 @@ def read_links(
     """
     path, spec = path_of(source), ColumnSpec([REQUIRED], optional)
     table = _LinksTable()
-    for block in (
-        read_blocks(_newest_parts(path, warn), spec, progress) if path else [block_of(source, "links", spec)]
-    ):
+    parts = _newest_parts(path, warn) if path else []
+    for block in read_blocks(parts, spec, progress) if parts else [block_of(source, "links", spec)]:
         table.add(block)
     readings = table.readings()
     _check_size(path or "links", readings)
@@ -100,9 +99,8 @@ class _LinksTable:
         nodes = sorted({*senders, *receivers})
         tx, rx = _indices(senders, nodes)[self._column("tx")], _indices(receivers, nodes)[self._column("rx")]
         for row in np.flatnonzero(tx == rx)[:1]:
-            raise self._error(
-                row, f"tx and rx are both {quoted(nodes[tx[row]])}; correct the row or delete it"
-            )
+            problem = f"tx and rx are both {quoted(nodes[tx[row]])}; correct the row or delete it"
+            raise self._error(row, problem)
         channel = self._column("channel")
         return Readings.of(
             nodes,

@@ -10,7 +10,7 @@ from lorafix.arrays import Floats
 from lorafix.errors import InputError
 from lorafix.files.blocks import Block, ColumnSpec
 from lorafix.files.cells import DecimalMarks, Labels, numbers
-from lorafix.files.frames import Source, block_of, path_of
+from lorafix.files.frames import Tabular, block_of, path_of
 from lorafix.files.names import as_heard
 from lorafix.files.table import read_blocks
 from lorafix.files.text import quoted
@@ -44,7 +44,7 @@ class PlaceTable(Block):
     """A whole table, which is small enough to hold as text."""
 
     @classmethod
-    def read(cls, source: Source, name: str, spec: ColumnSpec, most: int) -> "PlaceTable":
+    def read(cls, source: Tabular, name: str, spec: ColumnSpec, most: int) -> "PlaceTable":
         if "node" in spec.forms[0]:
             source = _rows_by_node(source)
         blocks, rows, path = [], 0, path_of(source)
@@ -130,7 +130,7 @@ def _are_degrees(xy: Floats, origin: Origin) -> bool:
     return any(near) and bool((xy != xy.round(2)).any())
 
 
-def _rows_by_node(source: Source) -> Source:
+def _rows_by_node(source: Tabular) -> Tabular:
     """In Python, a dict may lead from each node to its x, y and perhaps z, or to a dict of its columns."""
     if not isinstance(source, Mapping) or "node" in (str(key).casefold() for key in source):
         return source
@@ -142,7 +142,7 @@ def _rows_by_node(source: Source) -> Source:
 
 
 def read_known_places(
-    source: Source,
+    source: Tabular,
     name: Literal["references", "truth"],
     site: Site,
     readings: Readings,

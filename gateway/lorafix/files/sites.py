@@ -10,7 +10,7 @@ import numpy as np
 from lorafix.errors import SiteError
 from lorafix.files.blocks import ColumnSpec, Warn, ignore
 from lorafix.files.cells import NO_VALUE
-from lorafix.files.frames import Source, path_of
+from lorafix.files.frames import Tabular, path_of
 from lorafix.files.places import DEGREES, METRES, PlaceTable, axes_for, floor_key
 from lorafix.files.text import quoted
 from lorafix.limits import MAX_CORNERS, MAX_NODES
@@ -32,13 +32,13 @@ FLOOR_WORDS = {
 }
 
 
-def read_site(anchors: Source, outline: Source | None = None, warn: Warn = ignore) -> Site:
+def read_site(anchors: Tabular, outline: Tabular | None = None, warn: Warn = ignore) -> Site:
     """The validated site."""
     site = _validated(read_anchors(anchors, warn), path_of(anchors) or "anchors")
     return site if outline is None else with_outline(site, outline)
 
 
-def with_outline(site: Site, source: Source) -> Site:
+def with_outline(site: Site, source: Tabular) -> Site:
     """Corners without a floor serve each floor that has none of its own. The first may come again last."""
     spec = ColumnSpec(axes_for(site), ["floor"])
     places = PlaceTable.read(_named_corners(source), "outline", spec, MAX_CORNERS * len(site.floors))
@@ -64,7 +64,7 @@ def _validated(site: Site, source: object) -> Site:
         raise SiteError(error.problem, source=source) from None
 
 
-def read_anchors(source: Source, warn: Warn = ignore, origin: Origin | None = None) -> Site:
+def read_anchors(source: Tabular, warn: Warn = ignore, origin: Origin | None = None) -> Site:
     """A row with a place is an anchor. One without gives the height or floor of a node to be located.
 
     Degrees become metres from `origin`, or else from one near them.
@@ -127,7 +127,7 @@ def _level(label: str) -> float | None:
     return FLOOR_WORDS.get(text.strip("-"))
 
 
-def _named_corners(source: Source) -> Source:
+def _named_corners(source: Tabular) -> Tabular:
     """Corners may also be pairs of x and y."""
     listed = isinstance(source, Sequence | np.ndarray) and not isinstance(source, str)
     if listed and all(np.shape(corner) == (2,) and not hasattr(corner, "_fields") for corner in source):  # type: ignore[union-attr]

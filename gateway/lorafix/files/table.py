@@ -124,29 +124,28 @@ class _CsvReader:
         if cells[step - 1 :: step] != ["\n"] * len(texts):
             return None
         columns = [cells[k:-1:step] for k in range(step - 1)]
-        return (columns, self._numbered(len(texts))) if self._all_hold_data(columns) else None
+        if not self._all_hold_data(columns):
+            return None
+        self._next_line += len(texts)
+        return columns, range(self._next_line - len(texts), self._next_line)
 
     def _parse(self, texts: list[str]) -> Cells:
         """As many rows as there are lines here. A quoted cell may run on into further lines."""
-        ahead, rows = chain(texts, self._lines), list[list[str]]()
+        ahead = chain(texts, self._lines)
         reader = csv.reader(ahead, delimiter=self._delimiter, skipinitialspace=True, strict=True)
+        rows, starts = [], [self._next_line]
         try:
-            rows.extend(islice(reader, len(texts)))
+            for row in islice(reader, len(texts)):
+                rows.append(row)
+                starts.append(starts[0] + reader.line_num)
         except csv.Error:
-            line = _starts(self._next_line, rows)[-1]
-            raise self._error(line, "a quotation mark is unmatched, or text follows it; correct it") from None
-        lines = self._numbered(reader.line_num)
-        if len(lines) != len(rows):
-            lines = _starts(lines[0], rows)[:-1]
+            problem = "a quotation mark is unmatched, or text follows it; correct it"
+            raise self._error(starts[-1], problem) from None
+        *lines, self._next_line = starts
         columns = list(zip(*rows, strict=False))
         if len(columns) == max(map(len, rows)) == len(self._header) and self._all_hold_data(columns):
             return columns, lines
-        rows, lines = self._tidy(rows, lines)
-        return list(zip(*rows, strict=True)), lines
-
-    def _numbered(self, count: int) -> Sequence[int]:
-        self._next_line += count
-        return range(self._next_line - count, self._next_line)
+        return self._tidy(rows, lines)
 
     def _all_hold_data(self, columns: Sequence[Sequence[str]]) -> bool:
         """Whether `_tidy` would keep every row, decided without a Python step per row."""
@@ -154,8 +153,8 @@ class _CsvReader:
             "\n".join(columns[self._required[-1]]).replace(" ", "") + "\n"
         )
 
-    def _tidy(self, rows: list[list[str]], lines: Sequence[int]) -> tuple[list[list[str]], list[int]]:
-        """The rows that hold data, each up to the last wanted column, and their lines."""
+    def _tidy(self, rows: list[list[str]], lines: Sequence[int]) -> Cells:
+        """Of the rows that hold data, up to the last wanted column."""
         width, used, kept, kept_lines = len(self._header), max(self._places.values()) + 1, [], []
         for row, line in zip(rows, lines, strict=True):
             if not any(row):
@@ -177,7 +176,7 @@ class _CsvReader:
                 )
             kept.append(full[:used])
             kept_lines.append(line)
-        return kept, kept_lines
+        return list(zip(*kept, strict=True)), kept_lines
 
     def _holds_no_data(self, row: list[str]) -> bool:
         """A blank row, the end of a code fence, the header again as in joined files, or a row of units."""
@@ -196,14 +195,6 @@ class _CsvReader:
 
 def _ends_in_digit(cell: str) -> bool:
     return cell.rstrip()[-1:].isdigit()
-
-
-def _starts(first: int, rows: list[list[str]]) -> list[int]:
-    """The line of each row and of the next, when quoted cells may hold line breaks."""
-    lines = [first]
-    for row in rows:
-        lines.append(lines[-1] + 1 + "".join(row).count("\n"))
-    return lines
 
 
 def _cells(line: str, delimiter: str) -> list[str]:

@@ -56,9 +56,8 @@ class Readings:
         return level_dbm
 
     def count_links(self) -> int:
-        heard = np.zeros((len(self.nodes), len(self.nodes)), bool)
-        heard[self.tx, self.rx] = True
-        return int(np.count_nonzero(heard))
+        links = np.sort(self.tx.astype(np.int64) << 32 | self.rx)
+        return int(np.count_nonzero(np.diff(links, prepend=-1)))
 
     @classmethod
     def of(
@@ -90,3 +89,12 @@ class Readings:
 
     def __len__(self) -> int:
         return len(self.tx)
+
+
+def extremes(size: int, values: Floats, *ends: Indices) -> tuple[Floats, Floats]:
+    """For each node, the least and greatest value of the rows in which it is one of the `ends`."""
+    least, greatest = np.full(size, np.inf), np.full(size, -np.inf)
+    for end in ends:
+        np.minimum.at(least, end, values)
+        np.maximum.at(greatest, end, values)
+    return least, greatest

@@ -2,7 +2,7 @@
 
 import math
 from array import array
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
@@ -11,7 +11,7 @@ import numpy as np
 from firmware_protocol import MAX_NODE_ID, Beacon, ProtocolError, ReplayGuard, decode_beacon
 from lorafix.limits import MAX_NODES, RSSI_RANGE_DBM
 from lorafix.readings.clashes import Clashes
-from lorafix.readings.columns import COLUMNS, Readings
+from lorafix.readings.columns import COLUMNS, Readings, extremes
 from lorafix.readings.levels import LevelScreen
 from lorafix.readings.lorawan.gateways import Gateways
 from lorafix.readings.lorawan.gps import FreshFixes
@@ -28,6 +28,7 @@ class _Reporter:
 
     counted: dict[int, int] = field(default_factory=dict)  # by neighbour: the last beacon's low counter bits
     unreported: int = ALL_IDS  # a bit for each id that no report has covered yet
+    direct_s: float = -math.inf  # when one of its readings last came straight to us, and not in a report
 
 
 class Ingest:
@@ -52,8 +53,7 @@ class Ingest:
         self._fixes = FreshFixes()
         self._unchecked = False  # whether any reading came from the user's own firmware or file
         self._rows = array("d")  # the values of each reading in turn, in the order of COLUMNS
-        self._reporters: dict[RosterEntry, _Reporter] = {}
-        self._last_direct_s: dict[RosterEntry, float] = {}  # of receivers whose readings come straight to us
+        self._reporters: defaultdict[RosterEntry, _Reporter] = defaultdict(_Reporter)
 
     def rejected(self, reason: str) -> None:
         self.frames[reason] += 1
@@ -107,7 +107,7 @@ class Ingest:
                 reading = Reading(sender, receiver, packet.rssi_dbm, packet.snr_db, beacon.tx_power_dbm)
                 self._add(now_s, reading)
                 if entry := self._roster.by_id.get(receiver):
-                    self._last_direct_s[entry] = now_s
+                    self._reporters[entry].direct_s = now_s
         if admission.report:
             self.clashes.accepted(beacon, packet.payload)
             if self.on_beacon:
@@ -124,10 +124,7 @@ class Ingest:
         if not batch:
             return batch
         self.readings += len(batch)
-        ends, times_s = np.concatenate([batch.tx, batch.rx]), np.tile(batch.time_s, 2)
-        first_s, last_s = np.full((2, len(self._roster.by_index)), [[np.inf], [-np.inf]])
-        np.minimum.at(first_s, ends, times_s)
-        np.maximum.at(last_s, ends, times_s)
+        first_s, last_s = extremes(len(batch.nodes), batch.time_s, batch.tx, batch.rx)
         for index in np.flatnonzero(last_s > -np.inf).tolist():
             if node := self._roster.by_index[index]:
                 if not node.online:
@@ -138,7 +135,6 @@ class Ingest:
     def forget(self, node: RosterEntry) -> None:
         """Call `take` first: the node's index may go to another."""
         self._reporters.pop(node, None)
-        self._last_direct_s.pop(node, None)
         self.gateways.forget(node.id)
         self._fixes.forget(node.id)
 
@@ -152,10 +148,9 @@ class Ingest:
         return Readings.of(self._roster.names, **dict(zip(COLUMNS, columns, strict=True)))
 
     def _take_report(self, beacon: Beacon, sender: str, now_s: float) -> None:
-        reporter, direct_s = _Reporter(), -math.inf
+        reporter = _Reporter()
         if node := self._roster.by_id.get(sender):
-            reporter = self._reporters.setdefault(node, reporter)
-            direct_s = self._last_direct_s.get(node, direct_s)
+            reporter = self._reporters[node]
             if reporter.unreported:
                 from_first, to_last = ALL_IDS << beacon.first, (2 << beacon.last) - 1
                 covered = from_first & to_last if beacon.first <= beacon.last else from_first | to_last
@@ -169,7 +164,7 @@ class Ingest:
         entries = beacon.neighbours, beacon.heard_counters, beacon.rssi_dbm, beacon.snr_db
         measured = self._guard.date(beacon, now_s)
         for neighbour, low_bits, rssi, snr, sent in zip(*entries, measured, strict=True):
-            if sent is None or sent.time_s <= direct_s or counted.get(neighbour) == low_bits:
+            if sent is None or sent.time_s <= reporter.direct_s or counted.get(neighbour) == low_bits:
                 continue
             counted[neighbour] = low_bits
             if rssi < RSSI_RANGE_DBM[0]:

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from lorafix.arrays import Flags
 from lorafix.errors import listed
-from lorafix.readings.columns import Readings
+from lorafix.readings.columns import Readings, extremes
 
 FEWEST_CONSTANT_LINKS = 5  # a tag in the middle of four anchors may truly reach them all alike
 # A stand-in for "not heard" lies well below every real level, and is the same on many links.
@@ -24,9 +24,7 @@ def lacks_minus_sign(rssi_dbm: NDArray[Any]) -> bool:
 
 def constant_level(readings: Readings) -> str | None:
     """What to tell the user if every link has one and the same RSSI, which says nothing of distance."""
-    if not readings or np.ptp(readings.rssi_dbm) > 0:
-        return None
-    if len(np.unique(readings.tx.astype(np.int64) << 32 | readings.rx)) < FEWEST_CONSTANT_LINKS:
+    if not readings or np.ptp(readings.rssi_dbm) > 0 or readings.count_links() < FEWEST_CONSTANT_LINKS:
         return None
     return (
         f"every reading has the same RSSI, {readings.rssi_dbm[0]:g} dBm, so the positions mean nothing; "
@@ -46,9 +44,7 @@ def stand_ins(readings: Readings) -> Flags:
 
 def faulty_receivers(readings: Readings) -> tuple[list[int], list[int]]:
     """The receivers whose levels all lack the minus sign, and those that give one level for every sender."""
-    lowest, highest = np.full(len(readings.nodes), np.inf), np.full(len(readings.nodes), -np.inf)
-    np.minimum.at(lowest, readings.rx, readings.rssi_dbm)
-    np.maximum.at(highest, readings.rx, readings.rssi_dbm)
+    lowest, highest = extremes(len(readings.nodes), readings.rssi_dbm, readings.rx)
     heard = np.bincount(readings.rx, minlength=len(readings.nodes)) >= FEWEST_CONSTANT_LINKS
     flat = np.flatnonzero(heard & (lowest == highest)).tolist()
     unsigned: list[int] = np.flatnonzero(heard & (lowest > 0)).tolist()

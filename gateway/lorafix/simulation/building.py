@@ -43,9 +43,7 @@ class Building:
         return -MOST_OBSTRUCTION_DB * np.expm1(-loss_db / MOST_OBSTRUCTION_DB)
 
     def _walls(self, zones: Indices, first: Floats, second: Floats) -> Indices:
-        start, end = (
-            np.broadcast_to(at, np.broadcast_shapes(first.shape, second.shape)) for at in (first, second)
-        )
+        start, end = np.broadcast_arrays(first, second)
         walls = np.zeros(start.shape[:-1], np.intp)
         shares = np.linspace(0, 1, STEPS)[:, None]
         for row in np.ndindex(walls.shape[:-1]):  # a row at a time, to bound the memory

@@ -16,7 +16,7 @@ _NEAREST_M = 0.3  # about a wavelength, within which the path loss stops falling
 _SHADOW_DISTANCE_M = 2.0  # moving a radio this far leaves 1/e of its links' shadowing
 _BODY_WIDTH_M = 0.17  # the excess path at the edge of the first Fresnel zone: half a wavelength
 CAPTURE_DB = 6.0  # a packet survives if it is this far above all that overlaps it
-_HIGHEST_SNR_DB = 10.0  # a LoRa receiver's estimate levels off
+HIGHEST_SNR_DB = 10.0  # a LoRa receiver's estimate levels off
 
 
 @dataclass(frozen=True)
@@ -107,7 +107,7 @@ class Channel:
         clear = 10 ** ((power_dbm - CAPTURE_DB) / 10) >= transmission.interference_mw
         radios = np.flatnonzero(clear & (power_dbm >= self._profile.sensitivity_dbm))
         heard_dbm = power_dbm[radios]
-        snr_db = np.rint(4 * np.minimum(heard_dbm - self._profile.noise_floor_dbm, _HIGHEST_SNR_DB)) / 4
+        snr_db = np.rint(4 * np.minimum(heard_dbm - self._profile.noise_floor_dbm, HIGHEST_SNR_DB)) / 4
         return list(map(Decoding, radios.tolist(), np.rint(heard_dbm).tolist(), snr_db.tolist()))
 
     def _power_dbm(self, sender: int, body: Point | None) -> Floats:

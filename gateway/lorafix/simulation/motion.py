@@ -1,7 +1,7 @@
 """Where things are. Each route is a function of time, so any moment can be asked for in any order."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import lru_cache
 
 import numpy as np
@@ -35,20 +35,16 @@ def _between(start: FloorPoint, end: FloorPoint, fraction: float) -> Point:
     return start[0] + fraction * (end[0] - start[0]), start[1] + fraction * (end[1] - start[1])
 
 
-class _Waypoints:
-    """An endless series of random places, joined by straight legs."""
+def _waypoints(outlines: Sequence[Floats], seed: tuple[int, ...]) -> Callable[[float], FloorPoint]:
+    """An endless series of random places, by number."""
 
-    def __init__(self, outlines: Sequence[Floats], seed: tuple[int, ...]) -> None:
-        self._outlines, self._seed = outlines, seed
-        self._place = lru_cache(maxsize=4)(self._draw)
+    @lru_cache(maxsize=4)
+    def waypoint(number: float) -> FloorPoint:
+        floor = int(np.random.default_rng((*seed, int(number), 1)).integers(len(outlines)))
+        xy = scatter(outlines[floor], 1, (*seed, int(number)))[0]
+        return (*xy, floor) if len(outlines) > 1 else xy
 
-    def leg(self, number: int) -> tuple[FloorPoint, FloorPoint]:
-        return self._place(number), self._place(number + 1)
-
-    def _draw(self, number: int) -> FloorPoint:
-        floor = int(np.random.default_rng((*self._seed, number, 1)).integers(len(self._outlines)))
-        xy = scatter(self._outlines[floor], 1, (*self._seed, number))[0]
-        return (*xy, floor) if len(self._outlines) > 1 else xy
+    return waypoint
 
 
 class Carried:
@@ -58,11 +54,11 @@ class Carried:
         self, outline: Floats, period_s: float, seed: tuple[int, ...], above: Sequence[Floats] = ()
     ) -> None:
         """`above` has the outlines of any further floors. It changes floor halfway through a carry."""
-        self._waypoints, self._period_s = _Waypoints([outline, *above], seed), period_s
+        self._waypoint, self._period_s = _waypoints([outline, *above], seed), period_s
 
     def __call__(self, time_s: float) -> FloorPoint:
         number, into_s = divmod(time_s, self._period_s)
-        start, end = self._waypoints.leg(int(number))
+        start, end = self._waypoint(number), self._waypoint(number + 1)
         travel_s = min(math.dist(start, end) / _WALKING_M_S, self._period_s / 4)
         left_s = self._period_s - into_s
         if left_s >= travel_s:
@@ -74,14 +70,12 @@ class Touring:
     """Something that never rests, and never exceeds `speed_m_s`."""
 
     def __init__(self, outline: Floats, speed_m_s: float, seed: tuple[int, ...]) -> None:
-        self._waypoints, self._leg_s = (
-            _Waypoints([outline], seed),
-            math.hypot(*np.ptp(outline, axis=0)) / speed_m_s,
-        )
+        self._waypoint = _waypoints([outline], seed)
+        self._leg_s = math.hypot(*np.ptp(outline, axis=0)) / speed_m_s
 
     def __call__(self, time_s: float) -> Point:
         number, fraction = divmod(time_s / self._leg_s, 1)
-        return _between(*self._waypoints.leg(int(number)), fraction)
+        return _between(self._waypoint(number), self._waypoint(number + 1), fraction)
 
 
 class Walker:

@@ -10,6 +10,7 @@ import numpy as np
 from firmware_protocol import AirProfile
 from lorafix.config.radios import UPLINK_TOPICS
 from lorafix.readings.reading import Coordinates, Reception, Uplink
+from lorafix.simulation.channel import HIGHEST_SNR_DB
 from lorafix.simulation.motion import Touring, scatter
 from lorafix.simulation.terrain import Terrain
 from lorafix.site.geodesy import Origin
@@ -30,11 +31,11 @@ GATEWAYS = (
 )
 SENSORS = [f"{kind} {n}" for kind in ("Bin", "Meter", "Pump", "Parking") for n in range(1, 6)]
 VANS, GPS_VANS = ("Van 1", "Van 2"), ("GPS van 1", "GPS van 2")
+DEVICES = {f"70b3d57ed00000{k:02x}": name for k, name in enumerate((*SENSORS, *VANS, *GPS_VANS), 1)}
 SENSOR_INTERVAL_S, VAN_INTERVAL_S, VAN_M_S = 15.0, 4.0, 25.0  # all quicker than life, to be worth watching
 AT_1M_DBM, EXPONENT, GATEWAY_HEIGHT_M = -12.0, 3.4, 30.0
 SHADOWING_DB, SHADOW_M, FADING_DB, GPS_M = 5.0, 400.0, 2.5, 5.0
 POWER_STEPS_DB = (0, -2, -4, -6)  # that adaptive data rate chooses from
-HIGHEST_SNR_DB = 10.0
 
 
 class Town:
@@ -45,22 +46,15 @@ class Town:
         self._gateways = (0.8 * lattice + random.uniform(-0.15, 0.15, lattice.shape)) * OUTLINE[2]
         self._locations = [Coordinates(*at) for at in ORIGIN.to_degrees(self._gateways).tolist()]
         self._terrain = Terrain(len(GATEWAYS), SHADOW_M, SHADOWING_DB, (seed, 1))
-        self._names = {
-            f"70b3d57ed00000{k:02x}": name for k, name in enumerate((*SENSORS, *VANS, *GPS_VANS), 1)
-        }
-        self._still = dict(zip(self._names, scatter(OUTLINE, len(SENSORS), (seed, 2)), strict=False))
-        self._routes = {
-            device: Touring(OUTLINE, VAN_M_S, (seed, 3, k))
-            for k, device in enumerate(self._names)
-            if device not in self._still
-        }
+        self._still = dict(zip(DEVICES, scatter(OUTLINE, len(SENSORS), (seed, 2)), strict=False))
+        self._routes = {device: Touring(OUTLINE, VAN_M_S, (seed, 3, k)) for k, device in enumerate(DEVICES)}
 
     def truth(self, device: str, time_s: float) -> Coordinates:
         return Coordinates(*ORIGIN.to_degrees(self._place(device, time_s)).tolist())
 
     def uplinks(self) -> Iterator[tuple[float, Uplink]]:
         """For ever, in order of time from 0. Every device sends within its first few seconds."""
-        due_s = {device: self._random.uniform(0, VAN_INTERVAL_S) for device in self._names}
+        due_s = {device: self._random.uniform(0, VAN_INTERVAL_S) for device in DEVICES}
         while True:
             device = min(due_s, key=due_s.__getitem__)
             if (uplink := self._uplink(device, due_s[device])).receptions:
@@ -91,7 +85,7 @@ class Town:
             for k, level_dbm in enumerate(levels_dbm.tolist())
             if level_dbm >= profile.sensitivity_dbm
         )
-        name, fix = self._names[device], None
+        name, fix = DEVICES[device], None
         if name in GPS_VANS:
             fix = Coordinates(*ORIGIN.to_degrees(xy + random.normal(0, GPS_M, 2)).tolist())
         return Uplink(device, receptions, name, fix=fix)

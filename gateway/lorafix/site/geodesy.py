@@ -35,19 +35,12 @@ class Origin:
 
     def distance_m(self, latitude: ArrayLike, longitude: ArrayLike) -> Floats:
         """In a straight line, which unlike x and y holds for the far side of the Earth too."""
-        import pymap3d
-
-        offset = pymap3d.geodetic2enu(latitude, longitude, 0.0, self.latitude, self.longitude, 0.0)
-        distance_m: Floats = np.linalg.norm(offset, axis=0)
+        distance_m: Floats = np.linalg.norm(self._east_north_up(latitude, longitude), axis=-1)
         return distance_m
 
     def to_metres(self, latitude: ArrayLike, longitude: ArrayLike) -> Floats:
         """(..., 2): x and y."""
-        import pymap3d  # only geographic sites pay for its import
-
-        east, north, _ = pymap3d.geodetic2enu(latitude, longitude, 0.0, self.latitude, self.longitude, 0.0)
-        xy: Floats = np.stack([east, north], axis=-1) @ self._turn()
-        return xy
+        return self._east_north_up(latitude, longitude)[..., :2] @ self._turn()
 
     def to_degrees(self, xy: ArrayLike) -> Floats:
         """(..., 2): latitude and longitude."""
@@ -58,6 +51,12 @@ class Origin:
         # The ground falls away from the plane, so step down to it; this inverts `to_metres`.
         above_ground_m = pymap3d.enu2geodetic(east, north, 0 * east, *origin)[2]
         return np.stack(pymap3d.enu2geodetic(east, north, -above_ground_m, *origin)[:2], axis=-1)
+
+    def _east_north_up(self, latitude: ArrayLike, longitude: ArrayLike) -> Floats:
+        import pymap3d  # only geographic sites pay for its import
+
+        offsets_m = pymap3d.geodetic2enu(latitude, longitude, 0.0, self.latitude, self.longitude, 0.0)
+        return np.stack(offsets_m, axis=-1)
 
     def _turn(self) -> Floats:
         cos, sin = math.cos(math.radians(self.bearing)), math.sin(math.radians(self.bearing))

@@ -1,4 +1,4 @@
-"""A serial port on the event loop."""
+"""A serial port on the event loop, and the lines in what it delivers."""
 
 import asyncio
 import contextlib
@@ -8,6 +8,8 @@ import termios
 from collections.abc import AsyncIterator
 
 import serial
+
+from lorafix.limits import MAX_LINE_BYTES
 
 READ_BYTES = 4_096  # all that the kernel buffers for a terminal
 BREAK_S = 0.02
@@ -93,3 +95,17 @@ def _advice(path: str, error: Exception) -> str:
             return f"{path} is in use: stop the other program (the lorafix service, a terminal, ModemManager)"
         case _:
             return f"{path} does not work as a serial port ({error}): check `port` and `baud`"
+
+
+class LineSplitter:
+    def __init__(self) -> None:
+        self.unfinished = b""
+
+    def feed(self, data: bytes) -> list[bytes]:
+        """The non-empty lines that `data` completes, ended by CR or LF.
+
+        A line over MAX_LINE_BYTES may lose its middle, but always comes out over that limit.
+        """
+        *lines, rest = (self.unfinished + data).replace(b"\r", b"\n").split(b"\n")
+        self.unfinished = rest[: MAX_LINE_BYTES + 1]
+        return [line for line in lines if line]

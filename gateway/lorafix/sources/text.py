@@ -5,8 +5,7 @@ from lorafix.limits import MAX_LINE_BYTES
 from lorafix.readings.reading import MONITOR_STAMP, Reading, measurable
 from lorafix.site.ids import is_id, normal_id
 from lorafix.sources.base import Sink
-from lorafix.sources.lines import LineSplitter
-from lorafix.sources.port import Port
+from lorafix.sources.port import LineSplitter, Port
 from lorafix.sources.wired import WiredRadio
 
 MID_LINE_S = 0.05  # bytes this soon after opening may be the end of a line; USB adapters hold them for 16 ms

@@ -4,8 +4,8 @@ from collections.abc import Container
 
 import numpy as np
 
-from lorafix.arrays import Flags, Floats, Indices
-from lorafix.readings.columns import Readings
+from lorafix.arrays import Flags
+from lorafix.readings.columns import Readings, extremes
 from lorafix.track.changes import ODD_DB, PACKET_S, Noise, fading_db, find_moves
 
 SAMPLE = 400_000  # the most readings that one pass looks at
@@ -21,7 +21,7 @@ def last_stays(readings: Readings, anchors: Container[str]) -> tuple[Readings, d
     if not len(readings) or np.ptp(time_s) < PACKET_S:
         return readings, {}
     fixed = np.array([name in anchors for name in readings.nodes])
-    arrived_s, _ = _heard_between_s(size, time_s, readings.tx, readings.rx)
+    arrived_s, _ = extremes(size, time_s, readings.tx, readings.rx)
     since_s, suspects, noise = np.full(size, -np.inf), ~fixed, None
     current = readings
     while suspects.any():  # each pass finds a node's plainest move, and the next looks after that
@@ -48,7 +48,7 @@ def last_stays(readings: Readings, anchors: Container[str]) -> tuple[Readings, d
 def absent(readings: Readings, anchors: Container[str]) -> set[str]:
     """The listeners, other than anchors, that were not there when most were. Their silence means nothing."""
     size = len(readings.nodes)
-    first_s, last_s = _heard_between_s(size, readings.time_s, readings.tx, readings.rx)
+    first_s, last_s = extremes(size, readings.time_s, readings.tx, readings.rx)
     listens = np.flatnonzero(np.bincount(readings.rx, minlength=size))
     first_s, last_s = first_s[listens], last_s[listens]
     present = np.searchsorted(np.sort(first_s), first_s, "right") - np.searchsorted(np.sort(last_s), first_s)
@@ -76,17 +76,8 @@ def _sample(readings: Readings, suspects: Flags) -> Readings:
     rows = np.flatnonzero(suspects[readings.tx] | suspects[readings.rx])
     tx, time_s, size = readings.tx[rows], readings.time_s[rows], len(readings.nodes)
     if (share := min(SAMPLE, SMALLEST_SAMPLE + SAMPLE_PER_NODE * size) / max(len(rows), 1)) < 1:
-        first_s, last_s = _heard_between_s(size, time_s, tx)
+        first_s, last_s = extremes(size, time_s, tx)
         age = (last_s[tx] - time_s) / (last_s - first_s).clip(PACKET_S)[tx]
         rows = rows[(age < share / 4) | (np.random.default_rng(0).random(len(rows)) < share * 3 / 4)]
     link = readings.tx[rows].astype(np.int64) * size + readings.rx[rows]
     return readings.rows(np.sort(link << 32 | rows) & 0xFFFF_FFFF)  # link by link, which is quicker to search
-
-
-def _heard_between_s(size: int, time_s: Floats, *ends: Indices) -> tuple[Floats, Floats]:
-    """For each node, the first and the last time at which it is one of the `ends`."""
-    first_s, last_s = np.full(size, np.inf), np.full(size, -np.inf)
-    for end in ends:
-        np.minimum.at(first_s, end, time_s)
-        np.maximum.at(last_s, end, time_s)
-    return first_s, last_s

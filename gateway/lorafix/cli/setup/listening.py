@@ -120,9 +120,8 @@ class RadioCheck:
         if self.accepted and self._radio.kind == "text":
             yield Finding("ok", "heard", f"{counted(self.accepted, 'reading')} from {levels}")
         elif self.accepted:
-            yield Finding(
-                "ok", "heard", f"{counted(self.accepted, 'beacon')} that the key fits, from {levels}"
-            )
+            text = f"{counted(self.accepted, 'beacon')} that the key fits, from {levels}"
+            yield Finding("ok", "heard", text)
         if (own := getattr(self._radio, "node", None)) in self.levels_dbm:
             text = f"another radio beacons as {own}, which is this one's id; change node on one of them"
             yield Finding("FIX", "heard", text)

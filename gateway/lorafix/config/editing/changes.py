@@ -19,28 +19,26 @@ CORNERS_ON_A_LINE = 5
 _KEYS = {"outline": ["outline"], "plan": ["floor_plan", "floor_plan_corners"]}
 
 
-def rewrite(text: str, settings: Settings, old: Draft, new: Draft, origin: Origin | None) -> str:
-    """`text` holds `settings`, which read as the draft `old`. `origin` is that of both drafts' metres."""
-    writer = _Writer(Document(text), settings, origin)
-    if origin and settings.site.latitude is None and new.has_places and not old.has_places:
-        # The origin was chosen for LoRaWAN gateways, and a first place in the file would move it.
-        put(writer.document.table("site"), "latitude", origin.latitude)
-        put(writer.document.table("site"), "longitude", origin.longitude)
-    writer.floors(old.floors, new.floors)
-    writer.nodes(old.nodes, new.nodes, len(new.floors) > 1)
-    writer.zones(old.zones, new.zones, len(new.floors) > 1)
-    return writer.document.text()
+class Rewriter:
+    """Of a `text` that holds `settings`. `origin` is that of the drafts' metres."""
 
-
-class _Writer:
-    def __init__(self, document: Document, settings: Settings, origin: Origin | None) -> None:
-        self.document, self._settings, self._origin = document, settings, origin
+    def __init__(self, text: str, settings: Settings, origin: Origin | None) -> None:
+        self.document, self._settings, self._origin = Document(text), settings, origin
         # Beside an origin that the user did not choose, metres would shift whenever another is chosen.
-        self._all_in_degrees = origin is not None and (
-            settings.site.latitude is None or _only_degrees(settings)
-        )
+        self._all_in_degrees = bool(origin) and (settings.site.latitude is None or _only_degrees(settings))
 
-    def floors(self, old: Sequence[DraftFloor], new: Sequence[DraftFloor]) -> None:
+    def rewrite(self, old: Draft, new: Draft) -> str:
+        """`old` is what the text reads as now."""
+        if self._origin and self._settings.site.latitude is None and new.has_places and not old.has_places:
+            # The origin was chosen for LoRaWAN gateways, and a first place in the file would move it.
+            put(self.document.table("site"), "latitude", self._origin.latitude)
+            put(self.document.table("site"), "longitude", self._origin.longitude)
+        self._floors(old.floors, new.floors)
+        self._nodes(old.nodes, new.nodes, len(new.floors) > 1)
+        self._zones(old.zones, new.zones, len(new.floors) > 1)
+        return self.document.text()
+
+    def _floors(self, old: Sequence[DraftFloor], new: Sequence[DraftFloor]) -> None:
         """A floor has the outline and plan of `[site]` unless it has its own."""
         listed = [floor for floor in new if floor.id is not None]
         own: dict[str | None, Drawn] = {floor.id: floor for floor in self._settings.floors}
@@ -62,7 +60,7 @@ class _Writer:
                 if wanted != (had or shared):
                     self._draw(self.document.entry("floors", index), part, had, wanted)
 
-    def nodes(self, old: Sequence[DraftNode], new: Sequence[DraftNode], needs_floors: bool) -> None:
+    def _nodes(self, old: Sequence[DraftNode], new: Sequence[DraftNode], needs_floors: bool) -> None:
         old = _floors_as_written(old, self._settings.nodes) if needs_floors else old
         for index, (was, node) in enumerate(zip(self._match("nodes", old, new), new, strict=True)):
             self._set("nodes", index, was, node, "id", "name")
@@ -75,7 +73,7 @@ class _Writer:
                     put(entry, key, degrees.get(key))
             self._set("nodes", index, was, node, "floor", "height")
 
-    def zones(self, old: Sequence[DraftZone], new: Sequence[DraftZone], needs_floors: bool) -> None:
+    def _zones(self, old: Sequence[DraftZone], new: Sequence[DraftZone], needs_floors: bool) -> None:
         old = _floors_as_written(old, self._settings.zones) if needs_floors else old
         for index, (was, zone) in enumerate(zip(self._match("zones", old, new), new, strict=True)):
             self._set("zones", index, was, zone, "id", "name", "floor")

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from lorafix.config.editing.changes import rewrite
+from lorafix.config.editing.changes import Rewriter
 from lorafix.config.editing.draft import Draft
 from lorafix.config.loading import SITE_TABLES, load, parse
 from lorafix.config.schema import Settings
@@ -38,7 +38,8 @@ class SiteFile:
         """Unless the file gives an origin, the draft's metres are those of the running site."""
         self.path = (load(config, check_site=False).site.file or config).absolute()
         self._bytes = self._read()
-        self._settings = parse(self._bytes.decode("utf-8-sig"), self.path)
+        self._text = self._bytes.decode("utf-8-sig")
+        self._settings = parse(self._text, self.path)
         site = self._settings.to_site()
         has_own = self._settings.site.latitude is not None
         self.origin = site.origin if has_own else running_origin or site.origin
@@ -55,7 +56,7 @@ class SiteFile:
         """Raises DraftError, another InputError or ChangedMeanwhileError, and then nothing has changed."""
         zones, nodes = _in_order(wanted.zones, self.draft.zones), _in_order(wanted.nodes, self.draft.nodes)
         wanted = wanted.model_copy(update={"zones": zones, "nodes": nodes})
-        text = rewrite(self._bytes.decode("utf-8-sig"), self._settings, self.draft, wanted, self.origin)
+        text = Rewriter(self._text, self._settings, self.origin).rewrite(self.draft, wanted)
         if len(text) > MAX_CONFIG_BYTES:
             raise InputError(f"a config may hold at most {MAX_CONFIG_BYTES:,} characters; use fewer corners")
         try:
@@ -114,14 +115,9 @@ def _in_order(wanted: Sequence[Any], written: Sequence[Any]) -> tuple[Any, ...]:
 
 
 def _placed(error: SiteError, draft: Draft) -> InputError:
-    """The draft's entries are in the order of the file's."""
-    match error.where:
-        case ("site", "outline", *_):
-            return DraftError(error.problem, "outlines", draft.floors[0].id)
-        case ("site", *_):
-            return DraftError(error.problem, "floors", draft.floors[0].id)
-        case ("floors", int(index), "outline", *_):
-            return DraftError(error.problem, "outlines", draft.floors[index].id)
-        case (str(table), int(index), *_):
-            return DraftError(error.problem, table, getattr(draft, table)[index].id)
+    """The draft's entries are in the order of the file's, and its first floor has what `[site]` draws."""
+    match ("floors", 0, *error.where[1:]) if error.where[:1] == ("site",) else error.where:
+        case (str(table), int(index), *keys):
+            part = "outlines" if keys[:1] == ["outline"] else table
+            return DraftError(error.problem, part, getattr(draft, table)[index].id)
     return InputError(error.problem)

@@ -120,9 +120,8 @@ def _try_places(
     margin_db = design.margin_db(places[:, None], xy)
     nodes = _loudest(margin_db)
     margin_db = np.take_along_axis(margin_db, nodes, axis=1)
-    columns = np.concatenate(
-        [3 * nodes[..., None] + [0, 1, 2], np.broadcast_to([-2, -1], (*nodes.shape, 2))], 2
-    )
+    # The unknowns that each link depends on: its node's x, y and gain, then the level and the slope.
+    columns = np.dstack([3 * nodes[..., None] + [0, 1, 2], np.broadcast_to([-2, -1], (*nodes.shape, 2))])
 
     def observe(margin_db: Floats, own_blur_m2: Floats) -> tuple[Floats, Floats, Floats]:
         """Whitened: the links' gradient by the place, their covariance with the unknowns, and their own."""
@@ -167,9 +166,8 @@ def predict_accuracy(design: Design, progress: Callable[[float], None] = lambda 
     prior = np.linalg.inv(np.cov(places[:, :2].T, bias=True) + np.diag(cell_m[0] ** 2 / 12)).astype(float)
     edges = [round_the_edge(design, floor, max(EDGE_PLACES // len(floors), 4)) for floor in floors]
     trials = np.concatenate([places, *edges])
-    batches = math.ceil(
-        len(trials) * min(design.nodes, NodeConfig.table_size) * 3 * design.nodes / BATCH_ENTRIES
-    )
+    entries = len(trials) * min(design.nodes, NodeConfig.table_size) * 3 * design.nodes
+    batches = math.ceil(entries / BATCH_ENTRIES)
 
     means_m, tried, layouts = [], [], min(math.ceil(SAMPLED_NODES / design.nodes), MOST_LAYOUTS)
     for layout in range(layouts):

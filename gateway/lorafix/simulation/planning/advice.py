@@ -25,7 +25,14 @@ def advise(design: Design, traffic: Traffic, asked_interval_s: float | None) -> 
             f"use an interval of {traffic.quiet_interval_s:g} s{', or time slots' * (not design.tags)}"
         )
     if design.tags:
-        warnings += _unheard_tags(design)
+        places = design.layout(np.random.default_rng(0))[design.listens][:MAX_PREDICTED_NODES]
+        cells, _ = design.cells(100, range(len(design.outlines)))
+        share = np.mean((design.margin_db(cells[:, None], places) > 0).sum(axis=1) < FEWEST_ANCHORS)
+        if share > UNCOVERED:
+            warnings.append(
+                f"on {share * 100:.0f} % of the site fewer than three listeners hear a tag; add anchors or "
+                "raise the spreading factor"
+            )
     elif traffic.neighbours < min(FEWEST_NEIGHBOURS, 0.7 * (design.nodes - 1)):
         warnings.append(
             f"a node hears only {traffic.neighbours:.1f} others, so some will be unlocated or worse than "
@@ -51,15 +58,3 @@ def advise(design: Design, traffic: Traffic, asked_interval_s: float | None) -> 
             f"error is predicted for up to {MAX_PREDICTED_NODES} nodes; plan a typical part of the site"
         )
     return warnings
-
-
-def _unheard_tags(design: Design) -> list[str]:
-    places = design.layout(np.random.default_rng(0))[design.listens][:MAX_PREDICTED_NODES]
-    cells, _ = design.cells(100, range(len(design.outlines)))
-    share = np.mean((design.margin_db(cells[:, None], places) > 0).sum(axis=1) < FEWEST_ANCHORS)
-    if share <= UNCOVERED:
-        return []
-    return [
-        f"on {100 * share:.0f} % of the site fewer than three listeners hear a tag; add anchors or raise the "
-        "spreading factor"
-    ]

@@ -5,13 +5,14 @@ same cells. Unlike a bound from gradients, this sees mirror images, walls, silen
 """
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
+from numpy.random import Generator
 
 from firmware_protocol import AirProfile
-from lorafix.arrays import Floats
+from lorafix.arrays import Floats, Indices
 from lorafix.errors import InputError
 from lorafix.locate.types import Model
 from lorafix.readings.columns import REFERENCE_POWER_DBM
@@ -27,8 +28,7 @@ TRIAL_PLACES, TRIAL_DRAWS = 48, 1_000  # for the next anchor
 CALIBRATION = 1.1
 
 
-@dataclass(frozen=True)
-class Forecast:
+class Forecast(NamedTuple):
     """One floor, as a raster."""
 
     error_m: Floats  # (rows, columns) from the lowest y; NaN outside the outline
@@ -43,8 +43,8 @@ class Forecast:
 class _Sums(NamedTuple):
     """Over some anchors, for (tags, cells)."""
 
-    errors: Floats  # of the links, in standard deviations
-    others: Floats  # the log likelihood without the tag's own gain
+    residuals: Floats  # of the links, in standard deviations
+    log_likelihood: Floats  # without the tag's own gain
     links: Floats  # (tags, 1)
 
 
@@ -73,11 +73,11 @@ def predict_tags(design: Design, only_floor: int | None = None) -> Accuracy:
     random, floors = np.random.default_rng(0), range(len(design.outlines))
     chosen = floors if only_floor is None else [only_floor]
     cells, cell_m = design.cells(min(MAP_CELLS, MOST_CELLS // len(chosen)), chosen)
-    origin = np.arange(len(cells) * math.ceil(DRAWS / len(cells))) % len(cells)
+    truth = np.arange(len(cells) * math.ceil(DRAWS / len(cells))) % len(cells)  # each tag's cell
     size_m = cell_m[cells[:, 2].astype(int)]
-    gain_db = random.normal(0, design.conditions.gain_db, (len(origin), 1))
-    sums = _sums(design, design.anchors, cells, origin, gain_db, random)
-    errors_m = _errors_m(design, sums, cells, size_m, origin)
+    gain_db = random.normal(0, design.conditions.gain_db, (len(truth), 1))
+    sums = _sums(design, design.anchors, cells, truth, gain_db, random)
+    errors_m = _errors_m(design, sums, cells, size_m, truth)
 
     # Every trial place sees the same tags and the same noise, so that small gains can be compared.
     count = max(TRIAL_PLACES // 2 // len(chosen), 4)
@@ -85,17 +85,15 @@ def predict_tags(design: Design, only_floor: int | None = None) -> Accuracy:
     some = np.arange(len(cells) * math.ceil(TRIAL_DRAWS / len(cells)))
     before, after_m = _Sums._make(part[some] for part in sums), []
     for trial in trials:
-        more = _sums(design, trial[None], cells, origin[some], gain_db[some], np.random.default_rng(1))
+        more = _sums(design, trial[None], cells, truth[some], gain_db[some], np.random.default_rng(1))
         both = _Sums._make(map(np.add, before, more))
-        after_m.append(_errors_m(design, both, cells, size_m, origin[some]).mean())
+        after_m.append(_errors_m(design, both, cells, size_m, truth[some]).mean())
     best, mean_m = int(np.argmin(after_m)), float(errors_m.mean())
     with_next_m = mean_m * min(after_m[best] / errors_m[some].mean(), 1)
-    rough = Accuracy(
-        mean_m, cells, cell_m, np.bincount(origin, errors_m) / np.bincount(origin), trials[best], with_next_m
-    )
-    return replace(
-        rough, error_m=np.concatenate([rough.smoothed(cells[cells[:, 2] == k, :2], k) for k in chosen])
-    )
+    by_cell_m = np.bincount(truth, errors_m) / np.bincount(truth)
+    rough = Accuracy(mean_m, cells, cell_m, by_cell_m, trials[best], with_next_m)
+    smooth_m = [rough.smoothed(cells[cells[:, 2] == k, :2], k) for k in chosen]
+    return replace(rough, error_m=np.concatenate(smooth_m))
 
 
 def _noise_db(design: Design) -> float:
@@ -103,30 +101,25 @@ def _noise_db(design: Design) -> float:
 
 
 def _sums(
-    design: Design,
-    anchors: Floats,
-    cells: Floats,
-    origin: np.ndarray,
-    gain_db: Floats,
-    random: np.random.Generator,
+    design: Design, anchors: Floats, cells: Floats, truth: Indices, gain_db: Floats, random: Generator
 ) -> _Sums:
     noise_db = _noise_db(design)
     margin = (design.margin_db(anchors[:, None], cells) / noise_db).astype(np.float32)  # (anchors, cells)
-    drawn = margin.T[origin] + gain_db / noise_db + random.normal(size=(len(origin), len(anchors)))
+    drawn = margin.T[truth] + gain_db / noise_db + random.normal(size=(len(truth), len(anchors)))
     heard = (drawn > 0).astype(np.float32)
     level = (heard * drawn).astype(np.float32)
     silent = -np.logaddexp(0, 1.702 * margin)  # within 0.01 of the normal distribution function
-    errors = level.sum(axis=1, keepdims=True) - heard @ margin
-    others = np.hstack([level, heard, 1 - heard]) @ np.vstack([margin, -(margin**2) / 2, silent])
-    return _Sums(errors, others, heard.sum(axis=1, keepdims=True))
+    residuals = level.sum(axis=1, keepdims=True) - heard @ margin
+    log_likelihood = np.hstack([level, heard, 1 - heard]) @ np.vstack([margin, -(margin**2) / 2, silent])
+    return _Sums(residuals, log_likelihood, heard.sum(axis=1, keepdims=True))
 
 
-def _errors_m(design: Design, sums: _Sums, cells: Floats, size_m: Floats, origin: np.ndarray) -> Floats:
+def _errors_m(design: Design, sums: _Sums, cells: Floats, size_m: Floats, truth: Indices) -> Floats:
     gain = (design.conditions.gain_db / _noise_db(design)) ** 2
-    log_p = sums.others + sums.errors**2 * (gain / 2 / (1 + gain * sums.links))
+    log_p = sums.log_likelihood + sums.residuals**2 * (gain / 2 / (1 + gain * sums.links))
     belief = np.exp(np.maximum(log_p - log_p.max(axis=1, keepdims=True), -40))
     xy = (cells[:, :2] - cells[0, :2]).astype(np.float32)
     found = belief @ xy / belief.sum(axis=1, keepdims=True)
     within_m2 = (size_m**2).sum(axis=1) / 24  # a tag is not at its cell's centre
-    errors_m: Floats = np.sqrt(((found - xy[origin]) ** 2).sum(axis=1) + within_m2[origin])
+    errors_m: Floats = np.sqrt(((found - xy[truth]) ** 2).sum(axis=1) + within_m2[truth])
     return errors_m

@@ -30,7 +30,7 @@ class Traffic:
     slotted_interval_s: float  # the shortest lawful one with a time slot for each node, and so no loss
 
 
-def _rivals(design: Design) -> tuple[Floats, float]:
+def _interferers(design: Design) -> tuple[Floats, float]:
     """The share of other nodes strong enough to spoil each of some heard links, and the share heard."""
     random, conditions = np.random.default_rng(0), design.conditions
     scatter_db = math.hypot(conditions.shadowing_db, conditions.fading_db)
@@ -47,8 +47,10 @@ def _rivals(design: Design) -> tuple[Floats, float]:
         for receiver in from_others_db[design.listens[sample]]:
             weaker = np.searchsorted(receiver, receiver[receiver >= 0] - CAPTURE_DB)
             shares.append((count - 2 - weaker) / (count - 2))
-    rivals = np.concatenate(shares)
-    return rivals[:: len(rivals) // SAMPLED_LINKS + 1], len(rivals) / (len(shares) * (count - 1))
+    interferers = np.concatenate(shares)
+    return interferers[:: len(interferers) // SAMPLED_LINKS + 1], len(interferers) / (
+        len(shares) * (count - 1)
+    )
 
 
 def _size(neighbours: float) -> int:
@@ -64,7 +66,7 @@ def predict_traffic(design: Design, interval_s: float, slots: int = 0) -> Traffi
     if 0 < slots < listeners:
         raise ValueError(f"{listeners} nodes cannot share {slots} time slots; raise [beacon] slots")
     shortest_s = math.ceil(100 * profile.shortest_interval_s(DEFAULT_BEACON_BYTES)) / 100
-    rivals, heard = _rivals(design)
+    interferers, heard = _interferers(design)
     neighbours = heard * (design.nodes - 1)
 
     tag_share = design.tags / design.nodes
@@ -72,10 +74,12 @@ def predict_traffic(design: Design, interval_s: float, slots: int = 0) -> Traffi
 
     def loss(interval_s: float) -> float:
         lost = 0.0
-        for _ in range(3 if len(rivals) else 0):  # a lost reading is not reported, which shortens beacons
+        for _ in range(
+            3 if len(interferers) else 0
+        ):  # a lost reading is not reported, which shortens beacons
             airtimes_s = profile.airtime_s(_size(neighbours * (1 - lost))), profile.airtime_s(_size(0))
             overlap = min(2 * (airtimes_s[0] * (1 - tag_share) + airtimes_s[1] * tag_share) / interval_s, 1.0)
-            lost = 1 - (1 - overlap) * float(np.mean((1 - overlap * rivals) ** (design.nodes - 2)))
+            lost = 1 - (1 - overlap) * float(np.mean((1 - overlap * interferers) ** (design.nodes - 2)))
         return lost
 
     intervals_s = range(math.ceil(shortest_s), LONGEST_INTERVAL_S)

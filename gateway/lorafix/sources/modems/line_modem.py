@@ -3,8 +3,8 @@
 import re
 from collections.abc import Callable
 
-from lorafix.sources.lines import LineSplitter
 from lorafix.sources.modems.modem import REPLY_S, Modem
+from lorafix.sources.port import LineSplitter
 
 SIGNAL = r"(-?\d{1,3})"  # whole dBm or dB
 
