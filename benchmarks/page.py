@@ -84,7 +84,7 @@ def measure(page, daemon, count):
     update(-1)
     spent = [drag_ms(300, 300), each_ms(update, 5)]
     spent.append(each_ms(lambda number: page.fill("#search", "node 12"[: number % 7 + 1]), 14))
-    page.goto(daemon.output.edit_link())
+    page.goto(daemon.output.passes.link())
     press(page, "Nodes")
     spent.append(drag_ms(*middle(page.get_by_label("Anchor anchor-40-20"))))
     page.close()

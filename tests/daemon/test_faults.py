@@ -173,7 +173,7 @@ def test_a_solve_that_raises_is_named_once_and_publishes_nothing_until_it_works(
     broken = tmp_path / "broken"
     broken.touch()
     prelude = (
-        "import os\nfrom lorafix.track import pipeline as t\nreal = t.solve\n"
+        "import os\nfrom lorafix.track import job as t\nreal = t.solve\n"
         f"t.solve = lambda *a, **k: 1 / 0 if os.path.exists('{broken}') else real(*a, **k)"
     )
     listener = broker.listen()
@@ -191,8 +191,7 @@ def test_no_reading_is_lost_while_a_solve_overruns(broker, port, start):
     listener = broker.listen()
     daemon = start(
         config(broker.port, port.path),
-        prelude="from lorafix.track import pipeline as t\n"
-        "def spin(*a, **k):\n while True: pass\nt.solve = spin",
+        prelude="from lorafix.track import job as t\ndef spin(*a, **k):\n while True: pass\nt.solve = spin",
     )
     daemon.until(lambda: daemon.logged("radio connected"))
     write(port, b"1,2,-70\n" * 5000)

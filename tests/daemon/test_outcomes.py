@@ -80,7 +80,7 @@ def test_anchors_alone_are_ok():
 def test_its_own_beacons_do_not_hide_a_wrong_key_or_deafness(foreign, code):
     gateway = Gateway(**BEACONING)
     for counter in range(1, 8):
-        gateway.ingest.sent(encode_beacon(Beacon(100, counter, 14, 30), KEY), "100")
+        gateway.ingest.packet(Packet(encode_beacon(Beacon(100, counter, 14, 30), KEY), "100", 0.0, None))
         if foreign:
             gateway.ingest.packet(Packet(encode_beacon(Beacon(7, counter, 14, 30), bytes(16)), "100", -70, 5))
         gateway.wait(30)

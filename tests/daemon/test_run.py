@@ -257,7 +257,7 @@ def test_systemd_hears_ready_without_radio_or_broker_and_the_watchdog_starves_on
     stopped_broker, start, tmp_path
 ):
     hang = (
-        "import time, lorafix.daemon.service as s\nfrom lorafix.track import pipeline as t\ns.STALLED_S = 3\n"
+        "import time, lorafix.daemon.service as s\nfrom lorafix.track import job as t\ns.STALLED_S = 3\n"
         "t.solve = lambda *a, **k: time.sleep(99)"
     )
     with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as systemd:

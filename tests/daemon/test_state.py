@@ -10,14 +10,15 @@ from pathlib import Path
 import pytest
 
 from lorafix.daemon.persistence import Persistence
-from lorafix.daemon.state import BLOCK_BYTES, OVERHEAD_BLOCKS, SavedNode, State, StateFile
+from lorafix.daemon.state import BLOCK_BYTES, OVERHEAD_BLOCKS, GatewayPlaces, SavedNode, State, StateFile
 from lorafix.errors import InputError
 from lorafix.locate.position import Position
-from lorafix.readings.lorawan.gateways import SavedGateways
+from lorafix.outputs.messages import Fix
 from lorafix.readings.reading import Coordinates
-from lorafix.site.model import Site
+from lorafix.site.model import Site, Zone
 from lorafix.system.problems import Problems
-from lorafix.track.state import Memory, NodeState, RememberedNode
+from lorafix.track.pipeline import Pipeline
+from lorafix.track.state import NodeState
 from tests.support.asynchronous import on_event_loop
 from tests.support.daemon import ANCHORS, THINGS, config, placed
 
@@ -52,9 +53,18 @@ def opened(path, anchors=ANCHORS, **more):
     return Persistence(path.parent, replace(Site.flat(anchors), id="test"), KEY, problems, **more), problems
 
 
-def test_a_released_file_passes_through_the_memory_whole(released):
+def through_a_pipeline(state, site):
+    pipeline = Pipeline(site, lambda: 0.0, lambda event: None)
+    state.restore(pipeline)
+    return State.of(pipeline, state.key_id, state.counters)
+
+
+def test_a_released_file_passes_through_the_pipeline_whole(released):
     state, _ = StateFile(released).load()
-    StateFile(released).save(State.of(state.memory(), state.key_id, state.counters))
+    zones = (
+        Zone(name, ((x, 0), (x + 10, 0), (x + 10, 20), (x, 20))) for name, x in (("west", 0), ("east", 10))
+    )
+    StateFile(released).save(through_a_pipeline(state, replace(Site.flat(ANCHORS), zones=tuple(zones))))
     assert json.loads(released.read_text()) == json.loads(RELEASED.read_text())
     assert opened(released)[0].guard.export() == state.counters != {}
 
@@ -75,20 +85,21 @@ def test_the_daemon_publishes_a_released_files_positions_and_keeps_them(released
 def test_every_field_of_a_position_is_kept(tmp_path):
     place = Position("7", 1.5, 2.5, 3.0, "located", "up", 0.9, "hall", 0.6, "den", False, True, 45.5, -7.25)
     last, file = NodeState(place, "7", 1_800_000_000.25, battery_percent=9), StateFile(tmp_path / "site.json")
-    file.save(State.of(Memory(nodes={"7": RememberedNode(30, 2, last)})))
-    assert file.load()[0].memory().nodes["7"].last == last
+    file.save(State(nodes={"7": SavedNode(last=Fix.of(last))}))
+    assert file.load()[0].nodes["7"].last.state("7") == last
 
 
 def test_lorawan_gateways_and_names_are_kept_even_when_the_config_gains_anchors(tmp_path):
     places = {f"gw{n}": Coordinates(45 + n / 100, 7.5) for n in range(3)}
-    nodes = {
-        id_: RememberedNode(last=NodeState(Position(id_, 0, 99, 0, "anchor"), id_, 1e9), name="Roof")
-        for id_ in places
-    }
-    memory = Memory(nodes=nodes, gateways=SavedGateways(Coordinates(45.01, 7.5), places))
+    last = Fix(x=0, y=99, radius95=0, status="anchor", time="2027-01-02T12:00:00Z")
+    nodes = dict.fromkeys(places, SavedNode(last=last, name="Roof"))
+    state = State(nodes=nodes, gateways=GatewayPlaces(origin=(45.01, 7.5), places=places))
     file = StateFile(tmp_path / "site-test.json")
-    file.save(State.of(memory))
-    assert opened(file.path)[0].memory == memory
+    file.save(state)
+    assert opened(file.path)[0].loaded == state
+    again = through_a_pipeline(state, Site())
+    assert again.gateways == state.gateways
+    assert {id_: node.name for id_, node in again.nodes.items()} == dict.fromkeys(places, "Roof")
 
 
 def test_a_read_error_that_passes_costs_nothing(released, monkeypatch):
@@ -100,7 +111,7 @@ def test_a_read_error_that_passes_costs_nothing(released, monkeypatch):
         return read(path)
 
     monkeypatch.setattr(Path, "read_bytes", flaky)
-    assert set(opened(released)[0].memory.nodes) >= set(THINGS)
+    assert set(opened(released)[0].loaded.nodes) >= set(THINGS)
 
 
 @on_event_loop
@@ -126,7 +137,7 @@ def test_a_second_daemon_leaves_the_folder_to_the_first_until_that_is_killed(bro
 
 @pytest.mark.parametrize("anchors", [{"a": (1, 1), "b": (9, 1), "c": (5, 7)}, {}], ids=["other", "LoRaWAN"])
 def test_another_sites_nodes_are_not_taken_up(released, anchors):
-    assert opened(released, anchors, lorawan=not anchors)[0].memory.nodes == {}
+    assert opened(released, anchors, lorawan=not anchors)[0].loaded.nodes == {}
     assert released.with_suffix(".other").read_bytes() == RELEASED.read_bytes()
 
 
@@ -140,7 +151,7 @@ def test_another_sites_nodes_are_not_taken_up(released, anchors):
     ids=["renamed", "moved", "removed"],
 )
 def test_the_state_outlives_changes_to_the_anchors(released, anchors):
-    assert set(opened(released, anchors)[0].memory.nodes) >= set(THINGS)
+    assert set(opened(released, anchors)[0].loaded.nodes) >= set(THINGS)
 
 
 def test_a_file_torn_anywhere_is_kept_aside(tmp_path):

@@ -7,6 +7,7 @@ import math
 
 import numpy as np
 
+from lorafix.presence.layout import PlacedNode
 from lorafix.presence.tracker import Tracker
 from lorafix.readings.columns import Readings
 
@@ -70,7 +71,7 @@ class Room:
 
     def tell(self, moving=(), radius_m=0.0):
         positions = dict(zip(self.names[self.alive], map(tuple, self.xy[self.alive]), strict=True))
-        self.tracker.set_nodes(positions, dict.fromkeys(positions, radius_m), moving)
+        self.tracker.set_nodes({name: PlacedNode(*at, radius_m) for name, at in positions.items()}, moving)
 
     def move(self, node, to):
         self.xy[node] = to

@@ -10,14 +10,14 @@ def layout_of(xy):
 
 def test_a_wobble_keeps_the_geometry_and_a_move_does_not():
     in_use = {"a": PlacedNode(0.0, 0.0, 1.0)}
-    assert choose_nodes(in_use, {"a": (0.3, 0.3)}, {"a": 1.2}, 9) == in_use
-    assert choose_nodes(in_use, {"a": (3.0, 0.0)}, {"a": 1.2}, 9) == {"a": PlacedNode(3.0, 0.0, 1.2)}
+    assert choose_nodes(in_use, {"a": PlacedNode(0.3, 0.3, 1.2)}, 9) == in_use
+    assert choose_nodes(in_use, {"a": PlacedNode(3.0, 0.0, 1.2)}, 9) == {"a": PlacedNode(3.0, 0.0, 1.2)}
 
 
 def test_a_node_near_the_radius_limit_does_not_come_and_go():
-    assert choose_nodes({}, {"a": (0.0, 0.0)}, {"a": 1.7}, 9) == {}
-    assert "a" in choose_nodes({"a": PlacedNode(0.0, 0.0, 1.4)}, {"a": (0.0, 0.0)}, {"a": 1.7}, 9)
-    assert choose_nodes({}, {"a": (0.0, 0.0)}, {"a": float("nan")}, 9) == {}
+    assert choose_nodes({}, {"a": PlacedNode(0.0, 0.0, 1.7)}, 9) == {}
+    assert "a" in choose_nodes({"a": PlacedNode(0.0, 0.0, 1.4)}, {"a": PlacedNode(0.0, 0.0, 1.7)}, 9)
+    assert choose_nodes({}, {"a": PlacedNode(0.0, 0.0, float("nan"))}, 9) == {}
 
 
 def test_bands_follow_the_excess_path_length():
@@ -38,12 +38,12 @@ def test_back_projection_sums_each_pairs_entry():
 
 def test_of_too_many_nodes_a_spread_is_used_and_then_kept():
     xy = scattered(200, 30)
-    positions = {f"n{k}": (x, y) for k, (x, y) in enumerate(xy)}
-    chosen = choose_nodes({}, positions, dict.fromkeys(positions, 0.0), 30)
+    positions = {f"n{k}": PlacedNode(x, y, 0.0) for k, (x, y) in enumerate(xy)}
+    chosen = choose_nodes({}, positions, 30)
     assert len(chosen) == 30
     assert np.linalg.norm(xy[:, None] - np.array(list(chosen.values()))[:, :2], axis=2).min(axis=1).max() < 5
-    positions["far"] = (50.0, 50.0)
-    assert choose_nodes(chosen, positions, dict.fromkeys(positions, 0.0), 30) == chosen
+    positions["far"] = PlacedNode(50.0, 50.0, 0.0)
+    assert choose_nodes(chosen, positions, 30) == chosen
 
 
 def test_nodes_in_one_place_make_no_pair():

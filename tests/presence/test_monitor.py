@@ -132,6 +132,6 @@ def test_a_failure_is_reported_and_presence_starts_again(sensed):
     sensing.add(Readings.of(["n0"], [0], [7], [-60]))  # a node that is not there
     sense(1, room, sensing)
     assert sensing.latest.present is None
-    assert "starts again" in problems.messages()[0]
+    assert "starts again" in problems.current()[0].message
     sense(25, room, sensing)
-    assert (sensing.latest.present, problems.messages()) == (False, [])
+    assert (sensing.latest.present, problems.current()) == (False, [])

@@ -7,6 +7,7 @@ import tracemalloc
 import numpy as np
 import pytest
 
+from lorafix.presence.layout import PlacedNode
 from lorafix.presence.tracker import Tracker
 from lorafix.readings.columns import Readings
 from tests.presence.room import Room, errors_m, nobody, ring, scattered, share_present, stroll
@@ -132,8 +133,7 @@ def test_what_has_not_moved_for_a_day_is_furniture():
 @pytest.mark.parametrize("fading_db", [1, 2.5])
 @pytest.mark.parametrize("people", [sitting, nobody])
 def test_one_round_of_an_empty_site_is_enough_to_find_somebody_who_then_stands_still(people, fading_db):
-    room = Room(ring(16, 8), fading_db=fading_db)
-    room.tracker.assume_empty_until(1.5)
+    room = Room(ring(16, 8), fading_db=fading_db, tracker=Tracker(empty_until_s=1.5))
     room.run(1)
     results = room.run(60, people)
     if people is nobody:
@@ -308,11 +308,11 @@ def test_any_order_of_events_gives_well_formed_answers(seed):
 
 
 def test_memory_is_bounded_however_many_nodes_and_channels():
-    positions = {f"n{k}": (x, y) for k, (x, y) in enumerate(scattered(500, 60))}
+    positions = {f"n{k}": PlacedNode(x, y, 0.0) for k, (x, y) in enumerate(scattered(500, 60))}
     tx, rx = np.transpose([(a, b) for a in range(4) for b in range(500) if a != b])
     tracemalloc.start()
     tracker = Tracker()
-    tracker.set_nodes(positions, dict.fromkeys(positions, 0.0))
+    tracker.set_nodes(positions)
     for step in range(40):
         steps = np.full(len(tx), step)
         tracker.add(Readings.of(list(positions), tx, rx, np.full(len(tx), -70), channel=steps, time_s=steps))

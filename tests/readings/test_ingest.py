@@ -116,7 +116,7 @@ def test_unknown_nodes_lose_and_double_none_of_their_first_readings(rounds):
 
 def test_our_own_beacons_are_not_somebody_heard():
     gateway = Gateway(known=["003"])
-    gateway.ingest.sent(encode_beacon(Beacon(3, 1, 14, 10), KEY), "3")
+    gateway.ingest.packet(Packet(encode_beacon(Beacon(3, 1, 14, 10), KEY), "3", 0.0, None))
     assert (gateway.ingest.frames["accepted"], gateway.ingest.heard_s, gateway.readings()) == (0, None, [])
 
 

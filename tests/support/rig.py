@@ -5,7 +5,7 @@ import random
 
 from lorafix.broker.topics import Topics
 from lorafix.config import Settings
-from lorafix.outputs.mqtt import NodeTopics
+from lorafix.outputs.mqtt import MqttOutput
 from lorafix.readings.reading import Reading
 from lorafix.track.pipeline import Pipeline
 from tests.support.daemon import ANCHORS, ROOT
@@ -33,13 +33,15 @@ class Transcript:
 
 
 class Rig:
-    def __init__(self, anchors=ANCHORS, memory=None, seed=0, **tables):
+    def __init__(self, anchors=ANCHORS, state=None, seed=0, **tables):
         nodes = [{"id": id_, "position": at} for id_, at in anchors.items()]
         self.settings = Settings(**{"site": {"id": "test"}, "nodes": nodes} | tables)
         self.now_s, self.rng, self._shadowing = 0.0, random.Random(seed), {}
         self.broker = Transcript(self.clock)
-        emit = NodeTopics(self.broker, Topics("test")).handle
-        self.tracking = Pipeline(self.settings.to_site(), self.clock, emit, memory=memory, key=KEY)
+        emit = MqttOutput(self.broker, Topics("test")).handle
+        self.tracking = Pipeline(self.settings.to_site(), self.clock, emit, key=KEY)
+        if state:
+            state.restore(self.tracking)
         self.ingest = self.tracking.ingest
 
     def clock(self):

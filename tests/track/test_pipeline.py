@@ -7,6 +7,7 @@ import tracemalloc
 import pytest
 
 from firmware_protocol import AirProfile, NodeConfig
+from lorafix.daemon.state import State
 from lorafix.readings.reading import Reading
 from lorafix.simulation.network import Simulation
 from tests.support.daemon import ANCHORS, THINGS
@@ -161,14 +162,14 @@ def test_a_moved_anchor_is_named_once():
     rig.talk(anchors | THINGS, 30)
     rig.talk(anchors | THINGS | {"s": (3.0, 9.0)}, 30)
     assert rig.events() == [("anchor_moved", "s", None)]
-    assert len(rig.tracking.warnings()) == 1
+    assert len(rig.tracking.notices.current()) == 1
     assert all(math.dist(rig.xy(node), at) < 1 for node, at in THINGS.items())
 
 
 def test_a_restart_flickers_nobody_and_leaves_nobody_online_who_is_absent():
     first = Rig(zones=HALVES)
     first.talk(EVERYONE, 20)
-    rig = Rig(zones=HALVES, memory=first.tracking.memory())
+    rig = Rig(zones=HALVES, state=State.of(first.tracking))
     rig.wait(10)
     rig.talk({node: at for node, at in EVERYONE.items() if node != "8"}, 6)
     assert rig.sent("nodes/5/availability") == ["online"]

@@ -5,7 +5,7 @@ import random
 import numpy as np
 
 from lorafix.readings.reading import Reading
-from lorafix.track import pipeline, window
+from lorafix.track import notices, window
 from tests.support.daemon import ANCHORS, THINGS
 from tests.support.rig import Rig
 
@@ -44,12 +44,12 @@ def test_a_link_that_is_no_longer_heard_expires():
 
 
 def test_too_many_links_lose_the_weakest_and_say_so(monkeypatch):
-    for module in (window, pipeline):
+    for module in (window, notices):
         monkeypatch.setattr(module, "MAX_LINKS", 8)
     rig = Rig()
     rig.talk(ANCHORS, 2, fading_db=0)
     assert links_of(rig).rssi_dbm.tolist() == [-76] * 8
-    assert any("weakest are left out" in notice.message for notice in rig.tracking.warnings())
+    assert any("weakest are left out" in notice.message for notice in rig.tracking.notices.current())
 
 
 def test_newcomers_and_quiet_nodes_are_not_taken_to_be_far_away():

@@ -19,7 +19,7 @@ from lorafix.outputs.history.archive import COLUMNS, Archive
 from lorafix.outputs.history.geojson import track_features, zone_features
 from lorafix.outputs.history.schema import history_path
 from lorafix.outputs.history.typed_times import Typed, parse_time
-from lorafix.outputs.history.visits import TOTAL_COLUMNS, VISIT_COLUMNS, Whereabouts, time_per_zone, visits
+from lorafix.outputs.history.visits import Visit, ZoneTime, time_per_zone, visits
 from lorafix.site.ids import loose_id, normal_id
 from lorafix.system.storage import state_directory
 
@@ -88,7 +88,7 @@ def command(
     if any(a.position.node == b.position.node and b.time_s < a.until_s for a, b in pairwise(entries)):
         warnings.append("the clock was set back, so some times come twice; the rows are in their true order.")
 
-    stays: Sequence[Whereabouts] = time_per_zone(visits(entries)) if totals else visits(entries)
+    stays: Sequence[Visit | ZoneTime] = time_per_zone(visits(entries)) if totals else visits(entries)
     if zone is not None:
         recorded = {stay.zone: stay.zone for stay in stays if stay.zone}
         wanted = _id_meant("zone", zone, recorded | {z.id: z.name or z.id for z in site.zones})
@@ -96,8 +96,8 @@ def command(
         entries = [entry for entry in entries if entry.gap or entry.position.zone == wanted]
 
     by_zone = by_visit or totals
-    columns = TOTAL_COLUMNS if totals else VISIT_COLUMNS if by_visit else COLUMNS
-    rows = [stay.row() for stay in stays] if by_zone else [entry.row() for entry in entries]
+    columns = ZoneTime._fields if totals else Visit._fields if by_visit else COLUMNS
+    rows = [stay._asdict() for stay in stays] if by_zone else [entry.row() for entry in entries]
     if output_format == "json":
         key = "totals" if totals else "visits" if by_visit else "positions"
         output.print_json({key: rows, "from": from_s, "to": to_s, "warnings": warnings})

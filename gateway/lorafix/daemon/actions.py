@@ -2,18 +2,16 @@
 
 import time
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from firmware_protocol import ReplayGuard
+from lorafix.daemon.sensing import Sensing
 from lorafix.daemon.solving import Solving
 from lorafix.errors import InputError
 from lorafix.outputs.history.output import History
 from lorafix.site.ids import loose_id, normal_id
 from lorafix.track.events import NodeForgotten
 from lorafix.track.pipeline import Pipeline
-
-if TYPE_CHECKING:
-    from lorafix.daemon.sensing import Sensing
 
 
 class Actions:
@@ -23,7 +21,7 @@ class Actions:
         solving: Solving,
         guard: ReplayGuard,
         history: History,
-        sensing: "Sensing | None",
+        sensing: Sensing | None,
     ) -> None:
         self._pipeline, self._solving, self._guard, self._history = pipeline, solving, guard, history
         self._sensing = sensing
@@ -52,15 +50,12 @@ class Actions:
 
     async def _solve(self, request: Mapping[str, Any]) -> dict[str, Any]:
         await self._solving.now()
-        return {
-            key: value
-            for key, value in self._solving.figures().items()
-            if key in ("nodes", "model", "solve_ms")
-        }
+        figures = self._solving.figures()
+        return {key: figures[key] for key in ("nodes", "model", "solve_ms")}
 
     async def _reset_calibration(self, request: Mapping[str, Any]) -> dict[str, Any]:
         self._pipeline.reset_calibration()
-        self._pipeline.republish()
+        self._pipeline.reports.republish()
         return await self._solve(request)
 
     async def _empty(self, request: Mapping[str, Any]) -> dict[str, Any]:

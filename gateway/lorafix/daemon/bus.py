@@ -1,21 +1,18 @@
 """The event bus. An output that fails is reported in health, and harms no other."""
 
 import asyncio
-from collections.abc import Callable, Coroutine
 from functools import partial
-from typing import Any
 
 from lorafix.system.backoff import Backoff
+from lorafix.system.lifetime import Run
 from lorafix.system.problems import Problems
 from lorafix.track.events import Event, Output, SiteChanged
 
 RECOVERED_AFTER_S = 60.0  # of running without a failure
 
-Run = Callable[[], Coroutine[Any, Any, None]]
 
-
-def _code(name: str) -> str:
-    return name.lower().replace(" ", "_")
+def _code(name: str, fault: str) -> str:
+    return f"{name.lower().replace(' ', '_')}_{fault}"
 
 
 class Bus:
@@ -38,7 +35,7 @@ class Bus:
             self._deliver(name, event)
 
     def jobs(self) -> dict[str, Run]:
-        return {name: partial(self.keep_running, name, output.run) for name, output in self._outputs.items()}
+        return {name: partial(self._keep_running, name) for name in self._outputs}
 
     def _deliver(self, name: str, event: Event) -> None:
         try:
@@ -46,25 +43,25 @@ class Bus:
         except Exception as error:  # noqa: BLE001 - the other outputs must get the event
             self._failed_on[name] = type(event)
             problem = f"the {name} output missed an event ({error!r}); please report this, with the log"
-            self._problems.set(f"{_code(name)}_missed_event", problem, error)
+            self._problems.set(_code(name, "missed_event"), problem, error)
         else:
             if self._failed_on.get(name) is type(event):
                 del self._failed_on[name]
-                self._problems.set(f"{_code(name)}_missed_event", None)
+                self._problems.set(_code(name, "missed_event"), None)
 
-    async def keep_running(self, name: str, run: Run) -> None:
+    async def _keep_running(self, name: str) -> None:
         """Start an output's task again whenever it raises."""
         backoff = Backoff(first_s=1.0, longest_s=RECOVERED_AFTER_S)
-        source, task = f"{_code(name)}_failed", asyncio.current_task()
+        code, task = _code(name, "failed"), asyncio.current_task()
         while True:
             recovery = asyncio.get_running_loop().call_later(
-                RECOVERED_AFTER_S, self._problems.set, source, None
+                RECOVERED_AFTER_S, self._problems.set, code, None
             )
             try:
-                return await run()
+                return await self._outputs[name].run()
             except Exception as error:  # noqa: BLE001 - the other outputs must go on
                 problem = f"the {name} output failed ({error!r}) and starts again; please report this"
-                self._problems.set(source, problem, error)
+                self._problems.set(code, problem, error)
                 if task and task.cancelling():  # it failed on its way out
                     return None
                 recovery.cancel()

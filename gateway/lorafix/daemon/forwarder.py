@@ -12,7 +12,8 @@ from lorafix.config.radios import PacketRadio
 from lorafix.daemon.health import Health
 from lorafix.daemon.receivers import Receivers
 from lorafix.daemon.reception import SHORTEST_WAIT_S, WAIT_INTERVALS, Deafness
-from lorafix.readings.reading import Packet, Reading
+from lorafix.readings.reading import Packet
+from lorafix.site.ids import loose_id
 from lorafix.system.lifetime import on_hangup, run_until_stopped
 from lorafix.system.problems import Problem, Problems
 
@@ -25,30 +26,27 @@ class Forwarder:
     def __init__(self, settings: Settings) -> None:
         self._name = next(radio.node for radio in settings.radios if isinstance(radio, PacketRadio))
         self._key, topics = settings.network.key_bytes or b"", Topics(settings.site.id)
-        self._frames: Counter[str] = Counter(accepted=0)
+        self.frames: Counter[str] = Counter(accepted=0)
         self._broker = Broker(settings.mqtt, topics.gateway(self._name, "status"))
-        self._receivers = Receivers(settings, self._key, self._broker, [self] * len(settings.radios))
-        problems, topic = Problems(time.monotonic), topics.gateway(self._name, "health")
-        radios = self._receivers.statuses
+        self._receivers = Receivers(settings, self._key, self._broker, self)
+        radios, problems = self._receivers.statuses, Problems(time.monotonic)
         self._health = Health(
-            topic,
+            topics.gateway(self._name, "health"),
             self._broker,
             radios,
             problems,
-            lambda: {"frames": dict(self._frames)},
-            lambda: None if self._frames["accepted"] else "the first beacon",
+            lambda: {"frames": dict(self.frames)},
+            lambda: None if self.frames["accepted"] else "the first beacon",
         )
-        self._deafness = Deafness(self._frames, radios, settings)
-        self._due_s = (
-            time.monotonic() + self._deafness.first_wait_s
-        )  # by when the next beacon should have come
+        self._deafness = Deafness(self.frames, radios, settings)
+        self._next_beacon_by_s = time.monotonic() + self._deafness.first_wait_s
         problems.watch(self._receivers.problems, logged=True)
         problems.watch(self._deaf)
         problems.watch(self._broker.problems)
 
     async def run(self) -> None:
         on_hangup(lambda: log.info("a forwarder has nothing to reload"))
-        jobs = {"broker": self._broker.run(), "health": self._health.run(), **self._receivers.jobs()}
+        jobs = {"broker": self._broker.run, "health": self._health.run, **self._receivers.jobs()}
         await run_until_stopped(jobs, {"node": self._name})
 
     def packet(self, packet: Packet) -> None:
@@ -56,20 +54,20 @@ class Forwarder:
             beacon = decode_beacon(packet.payload, self._key)
         except ProtocolError as error:
             self.rejected(error.reason)
-        else:
-            self._frames["accepted"] += 1
+            return
+        if str(beacon.node) != loose_id(packet.receiver):  # our own beacons say nothing of whether we hear
+            self.frames["accepted"] += 1
             wait_s = max(SHORTEST_WAIT_S, WAIT_INTERVALS * beacon.interval_s)
-            self._due_s = max(self._due_s, time.monotonic() + wait_s)
+            self._next_beacon_by_s = max(self._next_beacon_by_s, time.monotonic() + wait_s)
 
-    def sent(self, payload: bytes, node: str) -> None:
-        """Our own beacons say nothing of whether we hear."""
-
-    def reading(self, reading: Reading) -> None:
+    def reading(self, reading: object) -> None:
         self.rejected("not_a_packet")
 
+    uplink = reading
+
     def rejected(self, reason: str) -> None:
-        self._frames[reason] += 1
+        self.frames[reason] += 1
 
     def _deaf(self) -> list[Problem]:
-        problem = self._deafness.problem(overdue=time.monotonic() > self._due_s)
+        problem = self._deafness.problem(overdue=time.monotonic() > self._next_beacon_by_s)
         return [problem] if problem else []

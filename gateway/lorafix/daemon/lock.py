@@ -12,19 +12,11 @@ from pathlib import Path
 from typing import Any
 
 from lorafix.errors import InputError
-from lorafix.system.storage import site_path
+from lorafix.system.storage import site_path, try_lock
 from lorafix.system.threads import in_thread
 
 LOCK_FILE = "site-{}.lock"
 TRIES, BETWEEN_TRIES_S = 8, 0.25  # for an earlier daemon that is on its way out
-
-
-def _locked(descriptor: int, kind: int) -> bool:
-    try:
-        fcntl.flock(descriptor, kind | fcntl.LOCK_NB)
-    except BlockingIOError:
-        return False
-    return True
 
 
 class SiteLock:
@@ -37,7 +29,7 @@ class SiteLock:
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)
             descriptor = os.open(site_path(folder, LOCK_FILE, site_id), os.O_RDWR | os.O_CREAT, 0o600)
             for _ in range(TRIES):
-                if _locked(descriptor, fcntl.LOCK_EX):
+                if try_lock(descriptor, fcntl.LOCK_EX):
                     self._descriptor = descriptor
                     self._write(b"")
                     return
@@ -70,6 +62,6 @@ def read_note(folder: Path, site_id: str) -> bytes:
     """The `health` payload of a running daemon that has trouble with its broker; otherwise nothing."""
     try:
         with site_path(folder, LOCK_FILE, site_id).open("rb") as file:
-            return b"" if _locked(file.fileno(), fcntl.LOCK_SH) else file.read()
+            return b"" if try_lock(file.fileno(), fcntl.LOCK_SH) else file.read()
     except OSError:
         return b""

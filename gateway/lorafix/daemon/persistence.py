@@ -31,12 +31,13 @@ class Persistence:
         self._key_id = hashlib.sha256(b"lorafix key id" + (key or b"")).hexdigest()[:8]
         self._digest: int | None = None
         state = self._load(site, lorawan)
-        self._readable, state = state is not None, state or State()
-        self.memory = state.memory()
-        self.guard = ReplayGuard(state.counters if state.key_id == self._key_id else None, 2 * MAX_NODES)
+        self._readable, self.loaded = state is not None, state or State()
+        counters = self.loaded.counters if self.loaded.key_id == self._key_id else None
+        self.guard = ReplayGuard(counters, 2 * MAX_NODES)
 
     async def run(self, pipeline: Pipeline) -> None:
         """Save now and then, and at the end. A file that could not be read is not overwritten."""
+        self.loaded = State()  # the pipeline has it now
         if self._readable:
             await keep_flushing(lambda last: self._save(pipeline, last), LOOK_S)
 
@@ -63,11 +64,11 @@ class Persistence:
         return None
 
     async def _save(self, pipeline: Pipeline, last: bool) -> None:
-        digest = pipeline.memory_digest()
+        digest = _digest(pipeline)
         if last or self._file.due(time.monotonic(), news=digest != self._digest):
-            memory, counters, problem = pipeline.memory(), self.guard.export(), None
+            state, problem = State.of(pipeline, self._key_id, self.guard.export()), None
             try:
-                await in_thread(lambda: self._file.save(State.of(memory, self._key_id, counters)))
+                await in_thread(lambda: self._file.save(state))
                 self._digest = digest
             except OSError as error:
                 problem = (
@@ -75,3 +76,9 @@ class Persistence:
                     "learn the site again; make room on the disk, or let lorafix write there"
                 )
             self._problems.set("state_not_saved", problem)
+
+
+def _digest(pipeline: Pipeline) -> int:
+    """Changes when there is news that should not wait for the routine save."""
+    paces = frozenset((node.id, int(node.pace_timeout_s or 0).bit_length() // 2) for node in pipeline.roster)
+    return hash((paces, pipeline.previous is None, pipeline.gateways_revision))

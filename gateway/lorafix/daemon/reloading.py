@@ -23,13 +23,12 @@ class Reloader:
     def __init__(
         self, settings: Settings, path: Path | None, problems: Problems, apply: Callable[[Site], None]
     ) -> None:
-        self.settings, self.path = settings, path
-        self._problems, self._apply = problems, apply
+        self.settings, self._path, self._problems, self._apply = settings, path, problems, apply
         self._lock = asyncio.Lock()
 
     async def reload(self) -> None:
         """A file that is refused raises InputError, and changes nothing."""
-        if (path := self.path) is None:
+        if (path := self._path) is None:
             return
         async with self._lock:
             try:
@@ -37,18 +36,12 @@ class Reloader:
                 if new.site.id != self.settings.site.id:
                     raise InputError(f"{path}: a new [site] id needs a restart")
             except InputError as error:
-                self._problems.set(
-                    "not_reloaded", f"the config was not reloaded: {error}", subject=str(error)
-                )
+                problem = f"the config was not reloaded: {error}"
+                self._problems.set("not_reloaded", problem, subject=str(error))
                 raise
-            self.settings = self.settings.model_copy(
-                update={table: getattr(new, table) for table in SITE_TABLES}
-            )
-            waiting = ", ".join(
-                table
-                for table in Settings.model_fields
-                if getattr(new, table) != getattr(self.settings, table)
-            )
+            site_tables = {table: getattr(new, table) for table in SITE_TABLES}
+            self.settings = self.settings.model_copy(update=site_tables)
+            waiting = ", ".join(name for name, table in new if table != getattr(self.settings, name))
             restart = f"the changes to {waiting} are not yet in force; restart to apply them"
             self._problems.set("not_reloaded", None)
             self._problems.set("restart_needed", restart if waiting else None, subject=waiting)

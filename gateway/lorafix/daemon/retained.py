@@ -10,12 +10,10 @@ from lorafix.broker.session import Message
 from lorafix.broker.topics import Topics
 from lorafix.daemon.state import are_of_another
 from lorafix.limits import MAX_MESSAGE_BYTES
-from lorafix.locate.position import Position
 from lorafix.outputs.messages import Fix
 from lorafix.site.ids import is_id
 from lorafix.track.events import Event, NodeForgotten, Output, PositionChanged
 from lorafix.track.pipeline import Pipeline
-from lorafix.track.state import NodeState
 
 RETAINED_WITHIN_S = 1.5  # of connecting, the broker has sent what it holds
 
@@ -49,12 +47,8 @@ class Reconciler:
         """Those that this run has not yet replaced."""
         anchors = self._pipeline.site.anchors
         for node in self._pipeline.nodes():
-            stale = node.position.status == "anchor" or node.id in anchors  # the site says where those are
-            if (
-                node.time_s is not None
-                and not stale
-                and not self._broker.holds(self._topics.position(node.id))
-            ):
+            anchor = node.position.status == "anchor" or node.id in anchors  # the site says where those are
+            if not (node.time_s is None or anchor or self._broker.holds(self._topics.position(node.id))):
                 self._publish(PositionChanged(time.time(), node))
 
     def _note(self, message: Message) -> None:
@@ -70,14 +64,17 @@ class Reconciler:
         """Take up those nodes with any later position, unless their metres are another site's."""
         left, self._left = self._left, {}
         self._found.clear()
-        site = self._pipeline.site
+        site, roster = self._pipeline.site, self._pipeline.roster
         foreign = are_of_another(site, {name: fix for name, fix in left.items() if fix})
         for node_id, fix in left.items():
             from_lost_origin = fix and fix.latitude is not None and site.origin is None
-            if not (foreign or from_lost_origin):
-                self._pipeline.restore(fix.state(node_id) if fix else NodeState(Position(node_id), node_id))
-            elif node_id not in self._pipeline.roster.by_id:
-                self._publish(NodeForgotten(time.time(), node_id, requested=False))
+            if foreign or from_lost_origin:
+                if node_id not in roster.by_id:
+                    self._publish(NodeForgotten(time.time(), node_id, requested=False))
+            elif node_id in roster.by_id or not roster.full:
+                node = roster.add(node_id, self._pipeline.clock())
+                if fix:
+                    self._pipeline.reports.restore(node, fix.state(node_id))
 
     def _publish(self, event: Event) -> None:
         for publisher in self._publishers:

@@ -5,14 +5,18 @@ import math
 from collections.abc import Callable
 from functools import partial
 
+from lorafix.presence.events import PresenceReports
 from lorafix.presence.monitor import Monitor, Step
-from lorafix.presence.pacing import Pacing
 from lorafix.presence.types import Image, Method, Presence
 from lorafix.readings.columns import Readings
 from lorafix.site.model import Site
 from lorafix.system.problems import Problems
 from lorafix.system.threads import in_thread
-from lorafix.track.events import AvailabilityChanged, Event, NodeForgotten, PositionChanged, SiteChanged
+from lorafix.track.events import (
+    Event,
+    Output,
+    SiteChanged,
+)
 
 PERIOD_S, TRACKING_PERIOD_S = 1.0, 0.5
 # An update takes 3 kB for each reading. A radio gives far fewer, but a fast replay or a backlog may not.
@@ -21,20 +25,19 @@ STARTING = Presence("none", "no readings yet", None, None)
 FAILED = Presence("none", "the tracker failed and is starting again", None, None)
 
 
-class Sensing:
+class Sensing(Output):
     """An output, which in turn emits the events of presence/events.py. Its times are those of `clock`."""
 
     def __init__(
         self, method: Method, emit: Callable[[Event], None], problems: Problems, clock: Callable[[], float]
     ) -> None:
         self.latest = STARTING
-        self._method, self._emit, self._problems, self._clock = method, emit, problems, clock
-        self._site, self._pacing = Site(), Pacing()
+        self._emit, self._problems, self._clock = emit, problems, clock
+        self._site, self._reports = Site(), PresenceReports()
         self._monitor = Monitor(self._site, method)
         self._lock = asyncio.Lock()  # the monitor is used by one thread at a time
         self._events: list[Event] = []
         self._readings: list[Readings] = []
-        self._positions: dict[str, Event] = {}  # the latest of each node, for a monitor that starts again
         self._emptied = False
         self._busy_since_s = math.inf
 
@@ -47,18 +50,9 @@ class Sensing:
         return max(0.0, self._clock() - self._busy_since_s)
 
     def handle(self, event: Event) -> None:
-        match event:
-            case SiteChanged(site=site):
-                self._site = site
-            case PositionChanged(node=node):
-                self._positions[node.id] = event
-            case NodeForgotten(node=node_id):
-                self._positions.pop(node_id, None)
-            case AvailabilityChanged():
-                pass
-            case _:
-                return
         self._events.append(event)
+        if isinstance(event, SiteChanged):
+            self._site = event.site
 
     def add(self, readings: Readings) -> None:
         if len(readings):
@@ -78,16 +72,16 @@ class Sensing:
     async def update(self) -> None:
         async with self._lock:
             self._busy_since_s = now_s = self._clock()
-            work = partial(self._step, now_s, self._events, self._readings, self._emptied)
+            for event in self._events:
+                self._monitor.handle(event)
+            work = partial(self._step, now_s, self._readings, self._emptied)
             self._events, self._readings, self._emptied = [], [], False
             try:
                 step = await in_thread(work)
             except Exception as error:  # noqa: BLE001 - positions must carry on
-                self._problems.set(
-                    "presence", f"the presence tracker failed ({error!r}) and starts again", error
-                )
-                self._monitor = Monitor(self._site, self._method)
-                self._events[:0] = self._positions.values()
+                problem = f"the presence tracker failed ({error!r}) and starts again"
+                self._problems.set("presence", problem, error)
+                self._monitor.restart()
                 self._publish(FAILED, {})
             else:
                 self._problems.set("presence", None)
@@ -103,9 +97,7 @@ class Sensing:
 
         return await asyncio.shield(locked())  # a client that leaves must not release the lock early
 
-    def _step(self, now_s: float, events: list[Event], batches: list[Readings], emptied: bool) -> Step:
-        for event in events:
-            self._monitor.handle(event)
+    def _step(self, now_s: float, batches: list[Readings], emptied: bool) -> Step:
         if emptied:
             self._monitor.mark_empty()
         for readings in batches:
@@ -115,5 +107,5 @@ class Sensing:
     def _publish(self, presence: Presence, occupancy: dict[str, float | None]) -> None:
         self.latest = presence
         zones = {zone.id: occupancy.get(zone.id) for zone in self._site.zones}  # it may just have changed
-        for event in self._pacing.events(self._clock(), presence, zones):
+        for event in self._reports.events(self._clock(), presence, zones):
             self._emit(event)

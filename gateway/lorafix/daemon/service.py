@@ -4,10 +4,10 @@ import asyncio
 import gc
 import secrets
 import time
-from collections.abc import Callable, Coroutine, Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from firmware_protocol import KEY_BYTES
 from lorafix.broker.client import Broker
@@ -20,42 +20,37 @@ from lorafix.daemon.health import Health
 from lorafix.daemon.lock import SiteLock
 from lorafix.daemon.outcomes import Outcomes
 from lorafix.daemon.persistence import Persistence
-from lorafix.daemon.radio_counts import RadioCounts
 from lorafix.daemon.receivers import Receivers
 from lorafix.daemon.references.file import references_path
 from lorafix.daemon.references.output import References
 from lorafix.daemon.reloading import Reloader
 from lorafix.daemon.requests import Requests
 from lorafix.daemon.retained import Reconciler
+from lorafix.daemon.sensing import Sensing
 from lorafix.daemon.solving import Solving
-from lorafix.daemon.view import View
 from lorafix.locate.types import Options
 from lorafix.outputs.history.output import History
 from lorafix.outputs.history.schema import history_path
 from lorafix.outputs.home_assistant import Discovery
-from lorafix.outputs.mqtt import NodeTopics
-from lorafix.outputs.people import PeopleTopics
-from lorafix.outputs.recorder import Recorder
+from lorafix.outputs.messages import presence_payload
+from lorafix.outputs.mqtt import MqttOutput
 from lorafix.outputs.stamps import unix_time
 from lorafix.outputs.web.output import WebOutput
+from lorafix.outputs.web.source import Source
 from lorafix.readings.reading import Reading
 from lorafix.site.model import Site
 from lorafix.system import footprint
-from lorafix.system.lifetime import run_until_stopped
+from lorafix.system.lifetime import Run, run_until_stopped
 from lorafix.system.problems import Problem, Problems
 from lorafix.system.storage import state_directory
-from lorafix.track.pipeline import Pipeline
+from lorafix.track.pipeline import TICK_S, Pipeline
 
-if TYPE_CHECKING:
-    from lorafix.daemon.sensing import Sensing
-
-TICK_S = 1.0
 RELEASE_EVERY_S = 10.0
 STALLED_S = 300.0  # work that has taken this long is hung, and starves the watchdog
 
 
-def _record(recorder: Recorder, time_s: float, reading: Reading) -> None:
-    recorder.add(reading._replace(time_s=unix_time(time_s)))
+def _record(add: Callable[[Reading], None], time_s: float, reading: Reading) -> None:
+    add(reading._replace(time_s=unix_time(time_s)))
 
 
 async def _release_memory() -> None:
@@ -71,13 +66,16 @@ class Service:
     ) -> None:
         """`config` is read again on SIGHUP, and `state` is the state folder. Raises InputError."""
         site, folder, solver = settings.to_site(), state or state_directory(), settings.solver
-        self._problems = problems = Problems(time.monotonic)
-        self._topics, self._bus = topics, bus = Topics(site.id), Bus(problems)
-        self._broker = broker = Broker(settings.mqtt, topics.status)
+        problems, topics = Problems(time.monotonic), Topics(site.id)
+        bus, broker = Bus(problems), Broker(settings.mqtt, topics.status)
         lock = SiteLock(folder, site.id)
         lorawan = any(isinstance(radio, LorawanRadio) for radio in settings.radios)
         persistence = Persistence(folder, site, settings.network.key_bytes, problems, lorawan=lorawan)
-        recorder = Recorder(record, settings.record, problems) if record else None
+        recorder = None
+        if record:
+            from lorafix.outputs.recorder import Recorder  # only those who record pay for its import
+
+            bus.add("recording", recorder := Recorder(record, settings.record, problems))
 
         key = settings.network.key_bytes or secrets.token_bytes(KEY_BYTES)  # a simulation needs none given
         self._pipeline = pipeline = Pipeline(
@@ -86,45 +84,62 @@ class Service:
             bus.emit,
             options=Options(solver.method, solver.optimizer, solver.rssi_at_1m, solver.exponent),
             interval_s=solver.interval_s,
-            memory=persistence.memory,
             calendar=unix_time,
             key=key,
             guard=persistence.guard,
-            record=partial(_record, recorder) if recorder else None,
+            record=partial(_record, recorder.add) if recorder else None,
         )
+        persistence.loaded.restore(pipeline)
         self._solving = Solving(pipeline, solver.interval_s, problems, self._take_readings)
         first_counter = max(persistence.guard.export().values(), default=0) + 1
-        self._counts = [
-            RadioCounts(pipeline.ingest, number, lorawan=isinstance(radio, LorawanRadio))
-            for number, radio in enumerate(settings.radios, 1)
-        ]
-        self.receivers = Receivers(settings, key, broker, self._counts, first_counter)
+        self.receivers = receivers = Receivers(settings, key, broker, pipeline.ingest, first_counter)
         reloader = Reloader(settings, config, problems, self._change_site)
-        health = self._judge(settings)
+
+        # In the order of the data's path, since the first fault is the verdict.
+        outcomes = Outcomes(pipeline, receivers.statuses, settings, time.monotonic)
+        problems.watch(receivers.problems, logged=True)
+        for source in outcomes.problems, receivers.refusals, self._pipeline_problems, broker.problems:
+            problems.watch(source)
+        health = Health(
+            topics.health, broker, receivers.statuses, problems, self._figures, lambda: outcomes.waiting_for
+        )
         health.on_undelivered = lock.leave_note
 
         discovery = Discovery(broker, site.id, settings.home_assistant, settings.presence.enabled)
-        node_topics = NodeTopics(broker, topics)
-        history = History(settings.history, history_path(folder, site.id), problems)
-        bus.add("Home Assistant", discovery)  # first, so that a device is announced before its state
-        bus.add("MQTT", node_topics)
-        bus.add("history", history)
-        references = References(references_path(folder, site.id), pipeline, problems)
-        bus.add("references", references)
-        self._sensing = self._add_presence(settings) if settings.presence.enabled else None
+        bus.add("Home Assistant", discovery)  # before MQTT, so that a device is announced before its state
+        bus.add("MQTT", mqtt := MqttOutput(broker, topics))
+        bus.add("history", history := History(settings.history, history_path(folder, site.id), problems))
+        bus.add("references", references := References(references_path(folder, site.id), pipeline, problems))
+        sensing = None
+        if settings.presence.enabled:
+            bus.add(
+                "presence", sensing := Sensing(settings.presence.method, bus.emit, problems, time.monotonic)
+            )
+        self._sensing = sensing
 
-        actions = Actions(pipeline, self._solving, persistence.guard, history, self._sensing)
+        actions = Actions(pipeline, self._solving, persistence.guard, history, sensing)
         requests = Requests(broker, topics, actions.by_name | references.actions)
-        reconciler = Reconciler(broker, topics, pipeline, [discovery, node_topics])
-        view = View(pipeline, health, reloader, requests, self._sensing, history.archive)
-        self.web = WebOutput(view, partial(problems.set, "web"), folder)
+        reconciler = Reconciler(broker, topics, pipeline, [discovery, mqtt])
+        shown = Source(
+            settings,
+            config,
+            history.archive,
+            site_file=lambda: reloader.settings.site.file,
+            nodes=pipeline.nodes,
+            health=health.payload,
+            presence=lambda: presence_payload(sensing.latest) if sensing else None,
+            image=sensing.image if sensing else None,
+            solved=lambda: pipeline.solved,
+            reload=reloader.reload,
+            request=requests.perform,
+        )
+        self.web = WebOutput(shown, partial(problems.set, "web"), folder)
         if settings.web.enabled:
             bus.add("web", self.web)
 
-        self._jobs: dict[str, Callable[[], Coroutine[Any, Any, None]]] = {
+        self._jobs: dict[str, Run] = {
             "broker": broker.run,
             **bus.jobs(),
-            **({"recording": partial(bus.keep_running, "recording", recorder.run)} if recorder else {}),
             "state": partial(persistence.run, pipeline),
             "ticks": self._tick,
             "solves": self._solving.run,
@@ -134,35 +149,13 @@ class Service:
             "requests": partial(requests.run, reconciler.done),
             "reloads": reloader.run,
             "retained topics": reconciler.run,
+            **receivers.jobs(),
         }
 
     async def run(self, stop: asyncio.Event | None = None) -> None:
-        jobs = {name: start() for name, start in self._jobs.items()} | self.receivers.jobs()
         gc.collect()
         gc.freeze()  # what exists now lasts, so the collector need not walk it again
-        await run_until_stopped(jobs, {"site": self._pipeline.site.id}, self._making_progress, stop)
-
-    def _judge(self, settings: Settings) -> Health:
-        """The sources of problems, in the order of the data's path: the first fault is the verdict."""
-        radios, problems = self.receivers.statuses, self._problems
-        outcomes = Outcomes(self._pipeline, radios, settings, time.monotonic)
-        problems.watch(self.receivers.problems, logged=True)
-        problems.watch(outcomes.problems)
-        for counts in self._counts:
-            problems.watch(counts.problems)
-        problems.watch(self._pipeline_problems)
-        problems.watch(self._broker.problems)
-        return Health(
-            self._topics.health, self._broker, radios, problems, self._figures, lambda: outcomes.waiting_for
-        )
-
-    def _add_presence(self, settings: Settings) -> "Sensing":
-        from lorafix.daemon.sensing import Sensing  # only those who use it pay for its import
-
-        sensing = Sensing(settings.presence.method, self._bus.emit, self._problems, time.monotonic)
-        self._bus.add("people", PeopleTopics(self._broker, self._topics))
-        self._bus.add("presence", sensing)
-        return sensing
+        await run_until_stopped(self._jobs, {"site": self._pipeline.site.id}, self._making_progress, stop)
 
     def _change_site(self, site: Site) -> None:
         self._pipeline.configure(site)
@@ -175,11 +168,11 @@ class Service:
         }
 
     def _pipeline_problems(self) -> Iterator[Problem]:
-        for notice in self._pipeline.warnings():
+        for notice in self._pipeline.notices.current():
             yield Problem.of(notice.code, notice.message, subject=notice.node)
         if not self._making_progress():
-            yield Problem(
-                "stalled", "a solve or the presence tracker hangs", "restart lorafix", blocking=True
+            yield Problem.of(
+                "stalled", "a solve or the presence tracker hangs; restart lorafix", blocking=True
             )
 
     def _making_progress(self) -> bool:

@@ -11,7 +11,8 @@ from lorafix.limits import FEWEST_ANCHORS
 from lorafix.outputs.payloads import model_row, rounded
 from lorafix.system.problems import Problems
 from lorafix.system.threads import in_thread
-from lorafix.track.pipeline import TICK_S, Job, Pipeline
+from lorafix.track.job import Job
+from lorafix.track.pipeline import TICK_S, Pipeline
 
 FIRST_OVERRUN_S, LATER_OVERRUN_S = 10.0, 60.0  # once there is a map, positions do not wait for solves
 

@@ -17,7 +17,7 @@ from lorafix.readings.lorawan.gateways import SavedGateways
 from lorafix.readings.reading import Coordinates
 from lorafix.site.model import Site
 from lorafix.system.storage import read_versioned, write_atomically
-from lorafix.track.state import Memory, RememberedNode
+from lorafix.track.pipeline import Pipeline
 
 VERSION = 1
 FIRST_WAIT_S = 2.0  # news is saved after this long, and the wait doubles with each save
@@ -26,6 +26,8 @@ BYTES_A_DAY = 600_000  # leaves room for the file system's own writes within 1 M
 BLOCK_BYTES = 4096
 OVERHEAD_BLOCKS = 3  # the inode, the folder and the journal
 
+NodeNumber = Annotated[int, Field(ge=0, le=MAX_NODE_ID)]
+FrameCounter = Annotated[int, Field(ge=0, le=MAX_COUNTER)]
 Degrees = tuple[Annotated[float, Field(ge=-90, le=90)], Annotated[float, Field(ge=-180, le=180)]]
 
 
@@ -50,52 +52,55 @@ class GatewayPlaces(Table):
     origin: Degrees | None = None
     places: dict[Id, Degrees] = {}  # noqa: RUF012
 
-    def saved(self) -> SavedGateways:
-        places = {gateway: Coordinates(*place) for gateway, place in self.places.items()}
-        return SavedGateways(self.origin and Coordinates(*self.origin), places)
-
 
 class State(Table):
     version: Literal[1] = 1
     key_id: str = ""  # counters belong to the key under which they were heard
-    counters: dict[
-        Annotated[int, Field(ge=0, le=MAX_NODE_ID)], Annotated[int, Field(ge=0, le=MAX_COUNTER)]
-    ] = {}  # noqa: RUF012
+    counters: dict[NodeNumber, FrameCounter] = {}  # noqa: RUF012
     model: Model | None = None
     nodes: dict[Id, SavedNode] = {}  # noqa: RUF012 - pydantic copies defaults
     gateways: GatewayPlaces | None = None
 
     @classmethod
-    def of(cls, memory: Memory, key_id: str = "", counters: Mapping[int, int] | None = None) -> "State":
-        known = memory.calibration
-        gains_db = known.gains_db if known else {}
+    def of(cls, pipeline: Pipeline, key_id: str = "", counters: Mapping[int, int] | None = None) -> "State":
+        known, now_s, gateways = pipeline.calibration(), pipeline.clock(), pipeline.ingest.gateways.export()
+        gains_db = {**known.gains_db, **pipeline.records.gains_away()} if known else {}
         nodes = {
-            node_id: SavedNode.model_construct(
-                timeout_s=node.timeout_s and round(node.timeout_s),
-                idle_s=round(node.idle_s),
-                gain_db=rounded(gains_db[node_id], 2) if node_id in gains_db else None,
-                last=Fix.of(node.last) if node.last else None,
+            node.id: SavedNode.model_construct(
+                timeout_s=node.pace_timeout_s and round(node.pace_timeout_s),
+                idle_s=round(node.idle_s(now_s)),
+                gain_db=rounded(gains_db.get(node.id, math.nan), 2),
+                last=None if state.time_s is None else Fix.of(state),
                 name=node.name,
             )
-            for node_id, node in memory.nodes.items()
+            for node, state in zip(pipeline.roster, pipeline.nodes(), strict=True)
         }
-        model = known.model if known else None
-        origin, places = memory.gateways.origin, memory.gateways.places
-        gateways = (
-            GatewayPlaces.model_construct(origin=origin, places={**places}) if origin or places else None
-        )
         return cls.model_construct(
-            key_id=key_id, counters=dict(counters or {}), model=model, nodes=nodes, gateways=gateways
+            key_id=key_id,
+            counters=dict(counters or {}),
+            model=known.model if known else None,
+            nodes=nodes,
+            gateways=GatewayPlaces.model_construct(**vars(gateways))
+            if gateways.origin or gateways.places
+            else None,
         )
 
-    def memory(self) -> Memory:
-        nodes = {
-            node_id: RememberedNode(
-                node.timeout_s, node.idle_s, node.last.state(node_id) if node.last else None, node.name
-            )
-            for node_id, node in self.nodes.items()
-        }
-        return Memory(self.calibration(), nodes, (self.gateways or GatewayPlaces()).saved())
+    def restore(self, pipeline: Pipeline) -> None:
+        """Into a pipeline that has only just been made."""
+        if self.gateways:
+            origin = self.gateways.origin and Coordinates(*self.gateways.origin)
+            places = {gateway: Coordinates(*place) for gateway, place in self.gateways.places.items()}
+            pipeline.ingest.gateways.restore(SavedGateways(origin, places))
+            pipeline.configure(pipeline.site)
+        pipeline.previous, now_s = self.calibration(), pipeline.clock()
+        for node_id, saved in self.nodes.items():
+            node = pipeline.roster.add(node_id, now_s)
+            node.pace_timeout_s, node.idle_before_s, node.name = saved.timeout_s, saved.idle_s, saved.name
+            if saved.last:
+                pipeline.reports.restore(node, saved.last.state(node_id))
+                away = saved.last.on_site is False and node_id not in pipeline.site.anchors
+                if away and saved.gain_db is not None:
+                    pipeline.records.restore_away(node.index, saved.gain_db, now_s)
 
     def is_of_another(self, site: Site) -> bool:
         gateways = self.gateways.places if self.gateways else {}  # no config needs to name those

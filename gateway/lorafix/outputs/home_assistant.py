@@ -1,6 +1,5 @@
 """Home Assistant device discovery: one device for the gateway, and one for each node and each zone."""
 
-import asyncio
 import contextlib
 import json
 import re
@@ -13,7 +12,7 @@ from lorafix.broker.topics import Topics
 from lorafix.config.services import HomeAssistant
 from lorafix.outputs.payloads import position_fields
 from lorafix.site.model import Site
-from lorafix.track.events import Event, NodeForgotten, PositionChanged, SiteChanged
+from lorafix.track.events import Event, NodeForgotten, Output, PositionChanged, SiteChanged
 
 Component = dict[str, Any]
 _DIAGNOSTIC: Component = {"entity_category": "diagnostic"}
@@ -65,7 +64,7 @@ def _removal(platform: str) -> Component:
     return {"platform": platform}
 
 
-class Discovery:
+class Discovery(Output):
     """While it is switched off it announces nothing, and removes what an earlier run announced."""
 
     def __init__(self, broker: Broker, site_id: str, settings: HomeAssistant, presence: bool) -> None:
@@ -88,10 +87,6 @@ class Discovery:
                 self._announce_node(node.id, node.name)
             case NodeForgotten(node=node_id):
                 self._remove(f"node_{_slug(node_id)}")
-
-    async def run(self) -> None:
-        """The broker's own task does the sending."""
-        await asyncio.Event().wait()
 
     def _announce_site(self, site: Site) -> None:
         topics = self._topics

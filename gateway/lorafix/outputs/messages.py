@@ -1,4 +1,4 @@
-"""Node states and events as MQTT payloads, and a position read back from one."""
+"""Node states, events and presence as MQTT payloads, and a position read back from one."""
 
 from collections.abc import Sequence
 from dataclasses import fields
@@ -10,6 +10,7 @@ from lorafix.config.table import Id, Metres, Table
 from lorafix.locate.position import Position, Status
 from lorafix.outputs.payloads import position_fields, position_row
 from lorafix.outputs.stamps import stamp
+from lorafix.presence.types import Presence
 from lorafix.site.model import Site
 from lorafix.track.events import NodeEvent
 from lorafix.track.state import NodeState
@@ -22,6 +23,10 @@ _ZONE_FIELDS = ("zone", "zone_probability")  # these are sent even by a site wit
 def _message(node: NodeState, names: Sequence[str]) -> Payload:
     time = None if node.time_s is None else stamp(node.time_s)
     return position_row(node.position, names) | {"battery_percent": node.battery_percent, "time": time}
+
+
+def presence_payload(presence: Presence) -> Payload:
+    return presence.row() | {"time": stamp()}
 
 
 class Messages:

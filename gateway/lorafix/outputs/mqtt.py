@@ -1,41 +1,40 @@
-"""Each node's `position` and `availability`, and the `events` topic."""
-
-import asyncio
+"""The topics of nodes, people and zones, and `events`."""
 
 from lorafix.broker.client import Broker
 from lorafix.broker.topics import Topics
-from lorafix.outputs.messages import Messages
+from lorafix.outputs.messages import Messages, presence_payload
+from lorafix.outputs.stamps import stamp
+from lorafix.presence.events import OccupancyChanged, PresenceChanged
 from lorafix.site.model import Site
-from lorafix.track.events import (
-    AvailabilityChanged,
-    Event,
-    NodeEvent,
-    NodeForgotten,
-    PositionChanged,
-    SiteChanged,
-)
+from lorafix.track import events
 
 
-class NodeTopics:
+class MqttOutput(events.Output):
     def __init__(self, broker: Broker, topics: Topics) -> None:
         self._broker, self._topics = broker, topics
         self._messages = Messages(Site())
+        self._zones: set[str] = set()  # that have a retained message
 
-    def handle(self, event: Event) -> None:
+    def handle(self, event: events.Event) -> None:
         broker, topics = self._broker, self._topics
         match event:
-            case SiteChanged(site=site):
+            case events.SiteChanged(site=site):
                 self._messages = Messages(site)
-            case PositionChanged(node=node):
+                for gone in self._zones - {zone.id for zone in site.zones}:
+                    self._zones.remove(gone)
+                    broker.clear(topics.occupancy(gone))
+            case events.PositionChanged(node=node):
                 broker.retain(topics.position(node.id), self._messages.position(node))
-            case AvailabilityChanged(node=node):
+            case events.AvailabilityChanged(node=node):
                 broker.retain(topics.availability(node.id), "online" if node.online else "offline")
-            case NodeEvent():
+            case events.NodeEvent():
                 broker.send(topics.events, self._messages.event(event))
-            case NodeForgotten(node=node_id):
+            case events.NodeForgotten(node=node_id):
                 broker.clear(topics.position(node_id))
                 broker.clear(topics.availability(node_id))
-
-    async def run(self) -> None:
-        """The broker's own task does the sending."""
-        await asyncio.Event().wait()
+            case PresenceChanged(presence=presence):
+                broker.retain(topics.presence, presence_payload(presence))
+            case OccupancyChanged(zone=zone, occupied=occupied, probability=probability):
+                self._zones.add(zone)
+                payload = {"occupied": occupied, "probability": probability and round(probability, 3)}
+                broker.retain(topics.occupancy(zone), payload | {"time": stamp()})

@@ -21,7 +21,9 @@ from lorafix.limits import MAX_NODES, RSSI_RANGE_DBM
 from lorafix.readings.reading import Reading
 from lorafix.system.flushing import keep_flushing
 from lorafix.system.problems import Problems
+from lorafix.system.storage import for_owner_only, replacing
 from lorafix.system.threads import in_thread
+from lorafix.track.events import Output
 
 HEADER = RECORDING_HEADER.encode()
 FLUSH_S = 2.0
@@ -33,7 +35,7 @@ NEARLY_FULL = 0.9  # of that limit
 RESERVE_BYTES, RESERVE_SHARE = 250 * MEGABYTE, 0.05  # the lesser of these is left free on the disk
 
 
-class Recorder:
+class Recorder(Output):
     """Feed it with `add`, and keep `run` going. A bad disk is reported, and stops nothing else."""
 
     def __init__(self, path: Path, settings: RecordSettings, problems: Problems) -> None:
@@ -59,7 +61,7 @@ class Recorder:
         if len(self._waiting) >= MAX_WAITING:
             self.dropped += 1
         else:
-            self._waiting.append(reading._replace(time_s=time.time()) if reading.time_s is None else reading)
+            self._waiting.append(reading)
 
     async def run(self) -> None:
         packing = asyncio.create_task(self._keep_packing(), name="packing")  # slow, so no flush waits for it
@@ -140,7 +142,7 @@ class Recorder:
     def _append(self, rows: bytes) -> None:
         if rows:
             _check_room(self.path, len(rows))
-        with open(self.path, "a+b", 0, opener=_for_its_owner) as file:
+        with open(self.path, "a+b", 0, opener=for_owner_only) as file:
             size = self._mend(file)
             data = memoryview(rows if size else HEADER + rows)
             try:
@@ -164,10 +166,6 @@ class Recorder:
         return whole if whole == size else file.truncate(whole)
 
 
-def _for_its_owner(name: str, flags: int) -> int:
-    return os.open(name, flags, 0o600)
-
-
 def _before(file: io.FileIO, end: int) -> bytes:
     return os.pread(file.fileno(), min(end, TAIL_BYTES), max(end - TAIL_BYTES, 0))
 
@@ -179,14 +177,9 @@ def _check_room(path: Path, needed: int) -> None:
 
 
 def _compress(plain: Path) -> None:
-    """The compressed part appears only once it is whole and on the disk."""
-    draft = plain.with_name(f"{plain.name}{PACKED}.new")
-    try:
-        with plain.open("rb") as source, open(draft, "wb", opener=_for_its_owner) as file:
-            with gzip.GzipFile(plain.name, "wb", 6, file) as packed:
-                shutil.copyfileobj(source, packed)
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(draft.with_suffix(""))
-    finally:
-        draft.unlink(missing_ok=True)
+    with (
+        replacing(plain.with_name(plain.name + PACKED)) as file,
+        plain.open("rb") as source,
+        gzip.GzipFile(plain.name, "wb", 6, file) as packed,
+    ):
+        shutil.copyfileobj(source, packed)

@@ -70,14 +70,12 @@ class Baseline:
 
     def set_layout(self, layout: Layout) -> None:
         """Change to a new layout, keeping all that is known of the links in both."""
-        old, links = self._layout.links, len(layout.links)
-        slots = min(len(self._slots), MAX_STREAMS // max(links, 1))
-        shared = [(link, old[ends]) for ends, link in layout.links.items() if ends in old]
-        to, source = np.array(shared, dtype=np.intp).reshape(-1, 2).T
-        streams = np.zeros((slots, links), dtype=_STREAM)
-        streams[:, to] = self.streams.reshape(len(self._slots), len(old))[:slots, source]
+        old, (to, source) = self._layout, layout.shared_pairs(self._layout)
+        slots = min(len(self._slots), MAX_STREAMS // max(layout.links, 1))
+        streams = np.zeros((slots, len(layout.ends), 2), dtype=_STREAM)
+        streams[:, to] = self.streams.reshape(len(self._slots), len(old.ends), 2)[:slots, source]
         self._slots = {channel: slot for channel, slot in self._slots.items() if slot < slots}
-        gain_db = dict(zip(self._layout.names, self._gain_db, strict=True))
+        gain_db = dict(zip(old.names, self._gain_db, strict=True))
         self._gain_db = np.array([gain_db.get(name, 0.0) for name in layout.names])
         self._layout, self.streams = layout, streams.ravel()
 
@@ -86,34 +84,27 @@ class Baseline:
         links, channel = self._layout.links, readings.channel
         link = self._layout.links_of(readings)
         for new in sorted(set(channel[link >= 0].tolist()) - self._slots.keys()):
-            if len(self.streams) + len(links) <= MAX_STREAMS:
+            if len(self.streams) + links <= MAX_STREAMS:
                 self._slots[new] = len(self._slots)
-                self.streams = np.concatenate([self.streams, np.zeros(len(links), dtype=_STREAM)])
+                self.streams = np.concatenate([self.streams, np.zeros(links, dtype=_STREAM)])
         numbers, index = np.unique(channel, return_inverse=True)
         slot = np.array([self._slots.get(number, -1) for number in numbers.tolist()], dtype=np.intp)[index]
-        return np.where((link >= 0) & (slot >= 0), slot * len(links) + link, -1)
+        return np.where((link >= 0) & (slot >= 0), slot * links + link, -1)
 
     def pair_of(self, stream: Indices) -> Indices:
-        return stream % len(self._layout.links) // 2
+        return stream % self._layout.links // 2
 
     def learned_pairs(self) -> Flags:
         return self._per_pair(self.streams["weight"] > 0) > 0
 
     def shifted_pairs(self) -> tuple[Floats, Floats]:
         """For each pair, the shares of its learned streams that have lately been weaker, and stronger."""
-        learned, mean_shift = (
-            np.maximum(self._per_pair(self.streams["weight"] > 0), 1),
-            self.streams["mean_shift"],
-        )
-        return self._per_pair(mean_shift < -MEAN_SHIFT_SIGMAS) / learned, self._per_pair(
-            mean_shift > MEAN_SHIFT_SIGMAS
-        ) / learned
+        shift = self.streams["mean_shift"]
+        return self._share(shift < -MEAN_SHIFT_SIGMAS), self._share(shift > MEAN_SHIFT_SIGMAS)
 
     def fluctuating_pairs(self) -> Floats:
         """For each pair, the share of its latest readings that were far from the one before."""
-        return self._per_pair(self.streams["jumps"]) / np.maximum(
-            self._per_pair(self.streams["weight"] > 0), 1
-        )
+        return self._share(self.streams["jumps"])
 
     def compare(self, stream: Indices, rssi_dbm: Floats, age_s: Floats, known_empty: bool) -> Changes:
         """Take readings in, and return how they differ from the baseline."""
@@ -132,16 +123,14 @@ class Baseline:
         pair, level_dbm = self.pair_of(stream), streams["level_dbm"][stream]
         change_db, noise_db2 = rssi_dbm - level_dbm, self._noise_db2(stream)
         at_1m, slope = self._path_loss
-        fade_db = (level_dbm - at_1m - slope * np.log(self._layout.length_m[pair])).clip(
-            -MAX_FADE_DB, MAX_FADE_DB
-        )
+        fade_db = level_dbm - at_1m - slope * np.log(self._layout.length_m[pair])
+        fade_db = fade_db.clip(-MAX_FADE_DB, MAX_FADE_DB)
         sigmas, before = change_db / np.sqrt(noise_db2), streams["latest"][stream]
         outlier = np.abs(sigmas) > OUTLIER_SIGMAS
         onset = outlier & (np.abs(before) <= OUTLIER_SIGMAS)
         streams["latest"][stream] = sigmas
-        streams["mean_shift"][stream] = (
-            streams["mean_shift"][stream] + sigmas.clip(-2 * OUTLIER_SIGMAS, 2 * OUTLIER_SIGMAS)
-        ) / 2
+        bounded = sigmas.clip(-2 * OUTLIER_SIGMAS, 2 * OUTLIER_SIGMAS)
+        streams["mean_shift"][stream] = (streams["mean_shift"][stream] + bounded) / 2
         streams["jumps"][stream] = (streams["jumps"][stream] + (np.abs(sigmas - before) > JUMP_SIGMAS)) / 2
         return Changes(stream, pair, change_db, noise_db2, fade_db, age_s[ready], outlier, onset)
 
@@ -169,9 +158,8 @@ class Baseline:
         count, total_db = (
             np.bincount(ends, np.repeat(clear * change_db**power, 2), nodes) for power in range(2)
         )
-        self._gain_db += total_db / (
-            count + np.maximum(GAIN_DRIFT_READINGS, count * GAIN_DRIFT_S / interval_s)
-        )
+        gain_memory = np.maximum(GAIN_DRIFT_READINGS, count * GAIN_DRIFT_S / interval_s)
+        self._gain_db += total_db / (count + gain_memory)
 
     def refit(self) -> None:
         """Update what is pooled over the site: the typical noise, and level against length."""
@@ -216,8 +204,12 @@ class Baseline:
         shared = max((change_db > sigma_db).mean(), (change_db < -sigma_db).mean())
         return float(np.median(change_db)) if shared >= COMMON_STEP_SHARE else 0.0
 
+    def _share(self, values: Flags | Floats) -> Floats:
+        """Each pair's mean over its learned streams."""
+        return self._per_pair(values) / np.maximum(self._per_pair(self.streams["weight"] > 0), 1)
+
     def _per_pair(self, values: Flags | Floats) -> Floats:
-        per_link: Floats = values.reshape(len(self._slots), len(self._layout.links)).sum(axis=0, dtype=float)
+        per_link: Floats = values.reshape(len(self._slots), self._layout.links).sum(axis=0, dtype=float)
         return per_link[::2] + per_link[1::2]
 
     def _noise_db2(self, stream: Indices) -> Floats:
@@ -244,21 +236,16 @@ class Baseline:
         if known_empty:
             streams["heard_empty"][stream] = heard
         empty = streams["heard_empty"][stream]
-        ready = heard >= np.where(
-            empty >= MIN_READINGS, 0, np.where(empty > 0, empty + MIN_READINGS, HISTORY)
-        )
-        for count, few in np.unique(
-            np.column_stack([heard, empty * (empty < heard)])[ready], axis=0
-        ).tolist():
-            group = stream[ready & (heard == count) & (empty * (empty < heard) == few)]
+        needed = np.where(empty >= MIN_READINGS, 0, np.where(empty > 0, empty + MIN_READINGS, HISTORY))
+        ready, for_level = heard >= needed, empty * (empty < heard)
+        for count, few in np.unique(np.column_stack([heard, for_level])[ready], axis=0).tolist():
+            group = stream[ready & (heard == count) & (for_level == few)]
             recent_dbm = streams["recent_dbm"][group, few:count]
             median_dbm = np.median(recent_dbm, axis=1, keepdims=True)
             change_db = recent_dbm - median_dbm
             # Somebody may have walked through. A sigma is about 1.5 times the median deviation.
-            limit_db = OUTLIER_SIGMAS * np.maximum(
-                1.5 * np.median(np.abs(change_db), axis=1, keepdims=True), 1
-            )
-            change_db = change_db.clip(-limit_db, limit_db)
+            sigma_db = np.maximum(1.5 * np.median(np.abs(change_db), axis=1, keepdims=True), 1)
+            change_db = change_db.clip(-OUTLIER_SIGMAS * sigma_db, OUTLIER_SIGMAS * sigma_db)
             level_dbm = streams["recent_dbm"][group, :few] if few else median_dbm + change_db
             streams["level_dbm"][group] = level_dbm.mean(axis=1)
             streams["noise_db2"][group] = change_db.var(axis=1, ddof=1)

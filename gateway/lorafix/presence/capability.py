@@ -1,6 +1,6 @@
 """What the links that are being heard can support: tracking, occupancy or nothing."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -34,9 +34,7 @@ class LinkRates:
         self._gap_s, self._gaps = np.zeros((2, len(layout.ends)))
 
     def set_layout(self, layout: Layout) -> None:
-        old = self._layout.links
-        shared = [(link // 2, old[ends] // 2) for ends, link in layout.links.items() if ends in old]
-        to, source = np.array(shared, dtype=np.intp).reshape(-1, 2).T
+        to, source = layout.shared_pairs(self._layout)
         known = self._heard_s[source], self._gap_s[source], self._gaps[source]
         self._layout, self._heard_s = layout, np.full(len(layout.ends), -np.inf)
         self._gap_s, self._gaps = np.zeros((2, len(layout.ends)))
@@ -46,9 +44,7 @@ class LinkRates:
         again = pairs[np.isfinite(self._heard_s[pairs])]
         gap_s = time_s - self._heard_s[again]
         # One outage is not a new rate.
-        gap_s = np.where(
-            self._gaps[again] >= GAP_READINGS, np.minimum(gap_s, self._timeout_s()[again]), gap_s
-        )
+        gap_s = np.minimum(gap_s, np.where(self._gaps >= GAP_READINGS, self._timeout_s(), np.inf)[again])
         self._gaps[again] = np.minimum(self._gaps[again] + 1, GAP_READINGS)
         self._gap_s[again] += (gap_s - self._gap_s[again]) / self._gaps[again]
         self._heard_s[pairs] = time_s
@@ -64,11 +60,14 @@ class LinkRates:
         return np.maximum(SILENT_INTERVALS * self._gap_s, MIN_SILENCE_S)
 
 
-@dataclass(frozen=True)
-class Assessment:
+class Assessment(NamedTuple):
     capability: Capability
     reason: str | None
     equipped: bool = True  # False if there are too few nodes, however long it listens
+
+
+def _unequipped(reason: str) -> Assessment:
+    return Assessment("none", reason, equipped=False)
 
 
 def assess(
@@ -81,32 +80,24 @@ def assess(
     was: Capability,
 ) -> Assessment:
     """`usable` pairs are live and have a baseline; `crossings` counts them at each pixel."""
-    if len(layout.names) < MIN_NODES:
-        placed = len(layout.names)
-        return Assessment(
-            "none", f"needs {MIN_NODES} anchors or well-located nodes, and has {placed}", equipped=False
-        )
+    slack = 1.0 if was == "none" else HYSTERESIS
+    if (placed := len(layout.names)) < MIN_NODES:
+        return _unequipped(f"needs {MIN_NODES} anchors or well-located nodes, and has {placed}")
     if len(layout.ends) < MIN_PAIRS:
-        return Assessment(
-            "none", f"too few nodes are within {MAX_LINK_M:.0f} m of each other to sense a body", False
-        )
+        return _unequipped(f"too few nodes are within {MAX_LINK_M:.0f} m of each other to sense a body")
     if live.sum() < MIN_PAIRS:
         return Assessment("none", "too few links between well-located nodes are being heard")
     if usable.sum() < max(MIN_PAIRS, live.sum() / 2 if was == "none" else 0):
         return Assessment("none", LEARNING)
-    if noise_db > MAX_NOISE_DB * (1.0 if was == "none" else HYSTERESIS):
-        return Assessment(
-            "none", "the links vary too much to show a body; do the nodes change channel or power?"
-        )
+    if noise_db > MAX_NOISE_DB * slack:
+        reason = "the links vary too much to show a body; do the nodes change channel or power?"
+        return Assessment("none", reason)
     crossings = crossings[layout.walkable]
-    cover, slack = (crossings >= COVERING_PAIRS).mean(), 1.0 if was == "none" else HYSTERESIS
+    cover = (crossings >= COVERING_PAIRS).mean()
     slow = interval_s > TRACKING_INTERVAL_S * (HYSTERESIS if was == "tracking" else 1.0)
-    if cover * slack < OCCUPANCY_COVER or (
-        slow and crossings.mean() * slack < SLOW_BLOCKED_SHARE * usable.sum()
-    ):
-        return Assessment(
-            "none", "too few links cross the site to notice a person; add nodes or anchors", False
-        )
+    lost_in_fades = slow and crossings.mean() * slack < SLOW_BLOCKED_SHARE * usable.sum()
+    if cover * slack < OCCUPANCY_COVER or lost_in_fades:
+        return _unequipped("too few links cross the site to notice a person; add nodes or anchors")
 
     slack = HYSTERESIS if was == "tracking" else 1.0
     if slow:

@@ -62,18 +62,11 @@ class Detector:
                 nearest = nearest_bands(others, pairs)
                 bands = np.minimum(np.arange(NOBODY + 1), nearest[:, None])
                 table = np.take_along_axis(ratios.usual, bands, axis=1)
-                track.step(
-                    time_s,
-                    elapsed_s,
-                    keep,
-                    pairs,
-                    table - table[:, NOBODY:],
-                    _stronger_body_gain(ratios, nearest),
-                )
+                table, cost = table - table[:, NOBODY:], _stronger_body_gain(ratios, nearest)
             else:
                 thin = ratios.sharp if track.sharp else ratios.faint
-                table = thin if track.evidence.total < CERTAIN else ratios.usual
-                track.step(time_s, elapsed_s, keep, pairs, table, 0.0)
+                table, cost = thin if track.evidence.total < CERTAIN else ratios.usual, 0.0
+            track.step(time_s, elapsed_s, keep, pairs, table, cost)
 
         before, self.people = self.people, self._surviving(time_s)
         if len(self.people) == 1:
@@ -104,9 +97,8 @@ class Detector:
     def _try_split(self, time_s: float, keep: float, pairs: Indices, ratios: Ratios) -> None:
         """One track midway between two people leaves too little for a candidate. Try both places at once."""
         layout, person, table = self._layout, self.people[0], ratios.usual
-        shadows = (
-            table[:, np.minimum(np.arange(NOBODY + 1), CROSSING_BAND + 1)] - table[:, [CROSSING_BAND + 1]]
-        )
+        beside = CROSSING_BAND + 1
+        shadows = table[:, np.minimum(np.arange(NOBODY + 1), beside)] - table[:, [beside]]
         left = np.where(layout.walkable, layout.back_project(pairs, shadows), -np.inf)
         pixels = [int(person.where.argmax())]
         for _ in range(SPLIT_CANDIDATES):
@@ -119,9 +111,8 @@ class Detector:
         totals[np.linalg.norm(places[:, None] - places, axis=2) < SPLIT_APART_M] = -np.inf
         a, b = np.unravel_index(totals.argmax(), totals.shape)
         gain = fits[:, a, b] - fits[:, one, one]
-        self._split_evidence.add(
-            keep, float(gain.sum()) - SPLIT_COST - _stronger_body_gain(ratios, bands[:, one]), pairs, gain
-        )
+        net = float(gain.sum()) - SPLIT_COST - _stronger_body_gain(ratios, bands[:, one])
+        self._split_evidence.add(keep, net, pairs, gain)
         if self._split_evidence.corroborated() >= ENTER and np.isfinite(totals[a, b]):
             order = sorted(places[[a, b]], key=lambda place: math.dist(place, person.position))
             self.people = [PersonTrack(layout, time_s) for _ in order]
@@ -133,13 +124,10 @@ class MotionDetector:
     """On slow links a walker has no one position, but raises the rate at which links become outliers."""
 
     def __init__(self, layout: Layout) -> None:
-        self._evidence = Evidence(layout)
+        self.evidence = Evidence(layout)
         self._quiet_onsets = self._quiet_readings = 0.0
         self._score = 0.0
         self.present = False
-
-    def set_layout(self, layout: Layout) -> None:
-        self._evidence.set_layout(layout)
 
     @property
     def probability(self) -> float:
@@ -147,12 +135,10 @@ class MotionDetector:
 
     def step(self, keep: float, pair: Indices, onset: Flags, occupied: bool) -> None:
         quiet = max(QUIET_ONSETS, (self._quiet_onsets + 2) / (self._quiet_readings + 50))
-        log_ratio = (
-            onset * math.log(MOTION_ONSET_RATIO) - (MOTION_ONSET_RATIO - 1) * quiet
-        )  # of two Poisson rates
+        log_ratio = onset * math.log(MOTION_ONSET_RATIO) - (MOTION_ONSET_RATIO - 1) * quiet  # Poisson rates
         pairs, index = np.unique(pair, return_inverse=True)
-        self._evidence.add(keep, float(log_ratio.sum()), pairs, np.bincount(index, log_ratio).astype(float))
-        self._score = self._evidence.corroborated()
+        self.evidence.add(keep, float(log_ratio.sum()), pairs, np.bincount(index, log_ratio).astype(float))
+        self._score = self.evidence.corroborated()
         self.present = self._score >= (LEAVE if self.present else ENTER)
         if not (self.present or occupied):
             fade = QUIET_READINGS / (QUIET_READINGS + len(log_ratio))

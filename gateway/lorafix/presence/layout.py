@@ -1,7 +1,7 @@
 """Geometry, worked out once: the nodes and links to use, the grid, and each pixel's nearness to each link."""
 
 import math
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -17,10 +17,7 @@ MARGIN_M = 0.5  # of grid beyond the outermost nodes
 RADIUS_LIMIT_SHARE = 0.25  # a located node is used if its radius is below this share of the site's diagonal
 RADIUS_LIMITS_M = (1.5, 6.0)  # the bounds of that limit
 RADIUS_HYSTERESIS = 1.5  # a node in use is kept until its radius is this many times the limit
-JITTER_M, JITTER_SHARE = (
-    0.5,
-    0.4,
-)  # a shift within this distance, or this share of a node's radius, is ignored
+JITTER_M, JITTER_SHARE = 0.5, 0.4  # a shift within this distance, or this share of the radius, is ignored
 BLUR_SHARE = 0.6  # of the nodes' radius that a person's inherits: several nodes' errors partly cancel
 
 # A body's effect on a link depends on the excess path length, tx to body to rx less tx to rx. Pixels are
@@ -37,33 +34,23 @@ CHUNK = 1 << 15  # pair-pixels handled at once, which bounds temporary arrays
 class PlacedNode(NamedTuple):
     x: float
     y: float
-    radius_m: float
+    radius_m: float  # radius95; 0 for an anchor
 
 
 def choose_nodes(
-    in_use: Mapping[str, PlacedNode],
-    positions: Mapping[str, tuple[float, float]],
-    radii: Mapping[str, float],
-    max_nodes: int,
+    in_use: Mapping[str, PlacedNode], placed: Mapping[str, PlacedNode], max_nodes: int
 ) -> dict[str, PlacedNode]:
     """The nodes that are placed well enough. One that has hardly shifted keeps its entry in `in_use`."""
-    if not positions:
+    if not placed:
         return {}
-    diagonal_m = math.hypot(*np.ptp(np.array(list(positions.values())), axis=0))
+    diagonal_m = math.hypot(*np.ptp([node[:2] for node in placed.values()], axis=0))
     limit_m = float(np.clip(RADIUS_LIMIT_SHARE * diagonal_m, *RADIUS_LIMITS_M))
     chosen = {}
-    for name, (x, y) in positions.items():
-        old, radius_m = in_use.get(name), radii[name]
-        if not radius_m <= limit_m * (RADIUS_HYSTERESIS if old else 1):
-            continue
-        if (
-            old is not None
-            and math.hypot(x - old.x, y - old.y) <= max(JITTER_M, JITTER_SHARE * radius_m)
-            and abs(radius_m - old.radius_m) <= max(JITTER_M, JITTER_SHARE * radius_m)
-        ):
-            chosen[name] = old
-        else:
-            chosen[name] = PlacedNode(x, y, radius_m)
+    for name, new in placed.items():
+        if new.radius_m <= limit_m * (RADIUS_HYSTERESIS if name in in_use else 1):
+            old = in_use.get(name, new)
+            change_m = max(math.dist(old[:2], new[:2]), abs(new.radius_m - old.radius_m))
+            chosen[name] = old if change_m <= max(JITTER_M, JITTER_SHARE * new.radius_m) else new
     return chosen if len(chosen) <= max_nodes else _spread(chosen, in_use, max_nodes)
 
 
@@ -122,19 +109,15 @@ class Layout:
         useful = (length_m >= MIN_PIXEL_M) & (length_m <= MAX_LINK_M)
         self.ends: Indices = ends[useful]
         self.length_m: Floats = length_m[useful]
-        self.links: dict[tuple[str, str], int] = {}
-        for pair, (a, b) in enumerate(self.ends.tolist()):
-            self.links[self.names[a], self.names[b]] = 2 * pair
-            self.links[self.names[b], self.names[a]] = 2 * pair + 1
+        self.links = 2 * len(self.ends)
         self._link = np.full((len(nodes) + 1, len(nodes) + 1), -1)  # the last row and column: other nodes
         self._link[tuple(self.ends.T)] = 2 * np.arange(len(self.ends))
         self._link[tuple(self.ends.T[::-1])] = 2 * np.arange(len(self.ends)) + 1
         self._numbering: tuple[tuple[str, ...], Indices] = (), np.zeros(0, np.intp)
 
         max_pixels = min(max_pixels, MAX_PAIR_PIXELS // max(len(self.ends), 1))
-        self.grid = PixelGrid.around(
-            self.xy[self.ends.ravel()] if self.links else np.zeros((1, 2)), max_pixels
-        )
+        linked = self.xy[self.ends.ravel()] if self.links else np.zeros((1, 2))
+        self.grid = PixelGrid.around(linked, max_pixels)
         self.centres = self.grid.centres()
         self._slack_m = max(0.0, self.grid.pixel_m / 2 - MIN_PIXEL_M)
         self.walkable: Flags = np.ones(len(self.centres), dtype=bool)  # where a person can be
@@ -148,11 +131,20 @@ class Layout:
     def links_of(self, readings: Readings) -> Indices:
         """Each reading's link, or -1."""
         if readings.nodes != self._numbering[0]:
-            index = {name: k for k, name in enumerate(self.names)}
-            self._numbering = readings.nodes, np.array([index.get(n, -1) for n in readings.nodes], np.intp)
+            self._numbering = readings.nodes, self._indices(readings.nodes)
         node = self._numbering[1]
         link: Indices = self._link[node[readings.tx], node[readings.rx]]
         return link
+
+    def shared_pairs(self, old: "Layout") -> tuple[Indices, Indices]:
+        """The pairs that an earlier layout has too: their numbers here, and there."""
+        link = old._link[tuple(old._indices(self.names)[self.ends.T])]
+        return np.flatnonzero(link >= 0), link[link >= 0] // 2
+
+    def _indices(self, names: Sequence[str]) -> Indices:
+        """-1 for a node that is not in the layout."""
+        index = {name: k for k, name in enumerate(self.names)}
+        return np.array([index.get(name, -1) for name in names], np.intp)
 
     def named(self, names: Collection[str]) -> Flags:
         return np.array([name in names for name in self.names], dtype=bool)
@@ -186,9 +178,8 @@ class Layout:
     def crossings(self, pairs: Indices) -> Floats:
         """For each pixel, how many of `pairs` a person there can be expected to block."""
         width_m = np.sqrt(2 * self.length_m[pairs] * BAND_EXCESS_M[CROSSING_BAND]) + 2 * self._slack_m
-        return self.back_project(
-            pairs, np.outer(np.minimum(BLOCKING_M / width_m, 1), np.arange(NOBODY) <= CROSSING_BAND)
-        )
+        blocked = np.outer(np.minimum(BLOCKING_M / width_m, 1), np.arange(NOBODY) <= CROSSING_BAND)
+        return self.back_project(pairs, blocked)
 
     def per_node(self, per_pair: Floats | Flags) -> Floats:
         """The sum over each node's pairs."""

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from lorafix.locate.position import Position
+from lorafix.presence.layout import PlacedNode
 from lorafix.presence.tracker import Tracker
 from lorafix.presence.types import Capability, Method, Person, Presence
 from lorafix.readings.columns import Readings
@@ -34,8 +35,15 @@ class Monitor:
         self._positions: dict[str, Position] = {}
         self._heard: set[str] = set()  # since they last went offline
         self.site = site
-        self.trackers = self._new_trackers()
+        self.restart()
         self._configure(site)
+
+    def restart(self) -> None:
+        """Forget all but where the nodes are."""
+        self.trackers = [
+            Tracker(self._method, floor.outline or None, self._empty_until_s) for floor in self.site.floors
+        ]
+        self._nodes_changed = True
 
     def handle(self, event: Event) -> None:
         match event:
@@ -76,19 +84,10 @@ class Monitor:
         likeliest = max(range(len(floors)), key=lambda k: floors[k].probability or 0.0)
         return Step(time_s, self._combined(floors), occupancy, self.trackers[likeliest], likeliest)
 
-    def _new_trackers(self) -> list[Tracker]:
-        trackers = [
-            Tracker(self._method, np.array(floor.outline) if floor.outline else None)
-            for floor in self.site.floors
-        ]
-        for tracker in trackers:
-            tracker.assume_empty_until(self._empty_until_s)
-        return trackers
-
     def _configure(self, site: Site) -> None:
         old, self.site = self.site, site
         if [(f.id, f.outline) for f in old.floors] != [(f.id, f.outline) for f in site.floors]:
-            self.trackers = self._new_trackers()
+            self.restart()
         self._positions = {node: at for node, at in self._positions.items() if at.status != "anchor"}
         for node, (x, y) in site.anchors.items():
             floor = site.floors[site.nodes[node].floor or 0].id
@@ -104,11 +103,8 @@ class Monitor:
         placed = [at for node, at in self._positions.items() if node in self._heard and _is_placed(at)]
         for floor, tracker in zip(self.site.floors, self.trackers, strict=True):
             here = [at for at in placed if at.floor == floor.id]
-            tracker.set_nodes(
-                {at.node: (at.x or 0.0, at.y or 0.0) for at in here},
-                {at.node: at.radius95 or 0.0 for at in here},
-                moving={at.node for at in here if at.moving and at.on_site is not False},
-            )
+            nodes = {at.node: PlacedNode(at.x or 0.0, at.y or 0.0, at.radius95 or 0.0) for at in here}
+            tracker.set_nodes(nodes, moving={at.node for at in here if at.moving and at.on_site is not False})
 
     def _combined(self, floors: list[Presence]) -> Presence:
         """A floor that never had enough nodes is named in the reason, and has no say."""

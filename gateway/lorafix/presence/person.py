@@ -33,11 +33,8 @@ class Evidence:
         self.by_pair = np.zeros(len(layout.ends))
 
     def set_layout(self, layout: Layout) -> None:
-        self._layout, self.total, self.by_pair = (
-            layout,
-            max(self.corroborated(), 0.0),
-            np.zeros(len(layout.ends)),
-        )
+        self.total = max(self.corroborated(), 0.0)
+        self._layout, self.by_pair = layout, np.zeros(len(layout.ends))
 
     def add(self, keep: float, total: float, pairs: Indices, by_pair: Floats) -> None:
         self.total = keep * self.total + total
@@ -73,9 +70,8 @@ class PersonTrack:
         """Carry the belief over to another layout."""
         old, self._layout = self._layout, layout
         self._uniform = layout.walkable / layout.walkable.sum()
-        self._belief = (
-            self._belief[:, old.grid.pixel_at(layout.centres)] * layout.walkable + STRAY * self._uniform
-        )
+        carried = self._belief[:, old.grid.pixel_at(layout.centres)]
+        self._belief = carried * layout.walkable + STRAY * self._uniform
         self._belief /= self._belief.sum()
         self.evidence.set_layout(layout)
         self._summarise()

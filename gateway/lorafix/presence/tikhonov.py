@@ -93,7 +93,7 @@ class Imager:
 
     def __init__(self, layout: Layout) -> None:
         self._layout = layout
-        self.loss_db = np.zeros(len(layout.links))  # a link that misses a reading keeps its last
+        self.loss_db = np.zeros(layout.links)  # a link that misses a reading keeps its last
 
     @cached_property
     def _solver(self) -> Tikhonov:

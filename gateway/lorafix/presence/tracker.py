@@ -1,7 +1,7 @@
 """The streaming tracker of people on one floor."""
 
 import math
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 
 import numpy as np
 
@@ -17,6 +17,7 @@ from lorafix.presence.tikhonov import Imager, LCurve
 from lorafix.presence.types import Image, Method, Presence
 from lorafix.presence.zones import ZoneOccupancy
 from lorafix.readings.columns import Readings
+from lorafix.site.model import Point
 
 SIZES = {"auto": (51, 2_500), "tikhonov": (30, 900)}  # the most nodes and pixels; an SVD needs room
 CORRELATION = 0.07  # between one pair's readings in one step, across channels and directions
@@ -36,9 +37,15 @@ MOTIONLESS = "something has not moved for hours, and may be a sleeper or furnitu
 class Tracker:
     """Feed it with `set_nodes` and `add`, and ask with `update`. Use it from one thread at a time."""
 
-    def __init__(self, method: Method = "auto", outline: Floats | None = None) -> None:
-        self._method = method
-        self._outline = None if outline is None else np.asarray(outline, dtype=float)
+    def __init__(
+        self,
+        method: Method = "auto",
+        outline: Sequence[Point] | None = None,
+        empty_until_s: float = -math.inf,
+    ) -> None:
+        """Nobody is on the site until `empty_until_s`, on the clock of `update`."""
+        self._method, self._empty_until_s = method, empty_until_s
+        self._outline = None if outline is None else np.array(outline, dtype=float)
         self._nodes: dict[str, PlacedNode] = {}
         self._moving: set[str] = set()
         self._max_nodes, self._max_pixels = SIZES[method]
@@ -46,24 +53,19 @@ class Tracker:
         self._baseline, self._response, self._rates = Baseline(layout), Response(), LinkRates(layout)
         self._detector, self._motion = Detector(layout), MotionDetector(layout)
         self._assessment = Assessment("none", None)
-        self._time_s = self._stepped_s = self._empty_until_s = self._marked_s = self._found_s = -math.inf
+        self._time_s = self._stepped_s = self._marked_s = self._found_s = -math.inf
         self._searched_s = -math.inf  # by when the search has gone on long enough to say "nobody"
         self._interval_s, self._was_capable = 1.0, False
         self._waiting: list[tuple[Indices, Floats, Floats]] = []  # streams, readings and their times
         self._set_layout(layout)
 
-    def set_nodes(
-        self,
-        positions: Mapping[str, tuple[float, float]],
-        radii: Mapping[str, float],
-        moving: Collection[str] = (),
-    ) -> None:
-        """Give all placed nodes that are online, their 95 % radii (0 for anchors), and those in transit.
+    def set_nodes(self, placed: Mapping[str, PlacedNode], moving: Collection[str] = ()) -> None:
+        """Give all placed nodes that are online, and say which are in transit.
 
         The links of a node in transit are ignored. If it stops somewhere else, they are learned afresh.
         """
-        resting = {name: place for name, place in positions.items() if name not in moving}
-        nodes = choose_nodes(self._nodes, resting, radii, self._max_nodes)
+        resting = {name: node for name, node in placed.items() if name not in moving}
+        nodes = choose_nodes(self._nodes, resting, self._max_nodes)
         nodes |= {name: node for name, node in self._nodes.items() if name in moving}
         stopped = (self._moving - set(moving)) & nodes.keys() & self._nodes.keys()
         moved = {name for name in stopped if math.dist(nodes[name][:2], self._nodes[name][:2]) > 0}
@@ -84,10 +86,6 @@ class Tracker:
     def known_since_s(self) -> float:
         """When the first of the people now placed was found."""
         return self._found_s if self._detector.people else math.inf
-
-    def assume_empty_until(self, time_s: float) -> None:
-        """Nobody is on the site until this time, on the clock of `update`."""
-        self._empty_until_s = time_s
 
     def mark_empty(self) -> None:
         """Nobody is on the site now: drop everybody, and learn afresh the links that say otherwise."""
@@ -125,9 +123,8 @@ class Tracker:
         if self._assessment.capability == "none" or (unsure and not active):
             return None
         motion = self._assessment.capability == "occupancy" and self._motion.present
-        return self._zones.occupancy(
-            polygon, self._detector, active, self._motion.probability if motion else None
-        )
+        walker = self._motion.probability if motion else None
+        return self._zones.occupancy(polygon, self._detector, active, walker)
 
     def image(self) -> Image | None:
         """Where the latest readings suggest a body. None while the capability is none."""
@@ -149,7 +146,7 @@ class Tracker:
 
     def _set_layout(self, layout: Layout) -> None:
         self._layout, self._imager = layout, Imager(layout)
-        for part in (self._baseline, self._rates, self._detector, self._motion):
+        for part in (self._baseline, self._rates, self._detector, self._motion.evidence):
             part.set_layout(layout)
         self._recent = np.zeros((len(layout.ends), NOBODY + 1))  # log-likelihood ratios, for the image
         self._in_transit = layout.touching(layout.named(self._moving))
@@ -166,15 +163,9 @@ class Tracker:
         self._interval_s = self._rates.interval_s(live) or self._interval_s
         self._zones.cover(usable)
         self._imager.loss_db[np.repeat(~usable, 2)] = 0
-        was = self._assessment.capability
+        was, noise_db = self._assessment.capability, baseline.typical_noise_db2**0.5
         self._assessment = assess(
-            layout,
-            live,
-            usable,
-            self._zones.crossings,
-            self._interval_s,
-            baseline.typical_noise_db2**0.5,
-            was,
+            layout, live, usable, self._zones.crossings, self._interval_s, noise_db, was
         )
         self._was_capable |= was != "none"
         if self._time_s <= max(self._empty_until_s, self._marked_s):
@@ -204,9 +195,8 @@ class Tracker:
     def _search(self, changes: Changes, elapsed_s: float) -> Floats:
         """Weigh the changes for people. Returns how clear of them each reading is, from 0 to 1."""
         layout, baseline, detector = self._layout, self._baseline, self._detector
-        ignored = self._in_transit | self._moved_nodes.find(
-            baseline, detector.people, self._time_s, self._interval_s
-        )
+        suspect = self._moved_nodes.find(baseline, detector.people, self._time_s, self._interval_s)
+        ignored = self._in_transit | suspect
         trusted = ~ignored[changes.pair]
         if ignored.any():
             detector.withdraw(ignored)
@@ -251,12 +241,8 @@ class Tracker:
         if not (active or motion) and self._time_s < self._searched_s:
             return Presence(capability, LEARNING, None, None)
         if capability == "occupancy":
-            return Presence(
-                capability,
-                reason,
-                bool(active) or motion,
-                max(detector.probability, self._motion.probability),
-            )
+            probability = max(detector.probability, self._motion.probability)
+            return Presence(capability, reason, bool(active) or motion, probability)
         blur_m = self._layout.blur_m
         if self._method == "tikhonov":
             people = self._imager.brightest(len(active), blur_m)

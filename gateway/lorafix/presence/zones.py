@@ -32,7 +32,7 @@ class ZoneOccupancy:
     def occupancy(
         self, polygon: Floats, detector: Detector, active: list[PersonTrack], motion: float | None
     ) -> float | None:
-        """`roaming` is the probability of somebody who moves too fast to be placed, if there is one."""
+        """`motion` is the probability of somebody who moves too fast to be placed, if there is one."""
         zone, pixels = self._pixels(np.asarray(polygon, dtype=float))
         crossed = (self.crossings >= WATCHING_PAIRS) & self._layout.walkable
         watched = np.count_nonzero(crossed & zone)

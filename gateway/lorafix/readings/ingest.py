@@ -86,10 +86,6 @@ class Ingest:
         if self.on_fix and len(self._rows) > start and (fix := self._fixes.of(uplink)):
             self.on_fix(uplink.device, fix, self._in_columns(self._rows[start:]))
 
-    def sent(self, payload: bytes, node: str) -> None:
-        """Our own beacon gives no reading, but dates the readings that others took of it."""
-        self.packet(Packet(payload, node, 0.0, None))
-
     def packet(self, packet: Packet) -> None:
         now_s, beacon = self._clock(), None
         try:

@@ -9,7 +9,7 @@ import socket
 from collections.abc import Callable, Coroutine, Mapping
 from typing import Any
 
-Jobs = dict[str, Coroutine[Any, Any, None]]  # by the task's name
+Run = Callable[[], Coroutine[Any, Any, None]]  # works until it is cancelled
 
 log = logging.getLogger(__name__)
 
@@ -21,7 +21,7 @@ def on_hangup(handler: Callable[[], object]) -> None:
 
 
 async def run_until_stopped(
-    jobs: Jobs,
+    jobs: Mapping[str, Run],
     identity: Mapping[str, str],
     making_progress: Callable[[], bool] = lambda: True,
     stop: asyncio.Event | None = None,
@@ -34,8 +34,8 @@ async def run_until_stopped(
     for number in (signal.SIGTERM, signal.SIGINT):
         asyncio.get_running_loop().add_signal_handler(number, stop.set)
     async with asyncio.TaskGroup() as group:
-        jobs = jobs | {"watchdog": _feed_watchdog(making_progress)}
-        tasks = [group.create_task(job, name=name) for name, job in jobs.items()]
+        jobs = {**jobs, "watchdog": lambda: _feed_watchdog(making_progress)}
+        tasks = [group.create_task(run(), name=name) for name, run in jobs.items()]
         _notify_systemd(b"READY=1")
         log.info("started", extra=identity)
         await stop.wait()

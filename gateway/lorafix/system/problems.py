@@ -76,18 +76,14 @@ class Problems:
     def current(self) -> list[Problem]:
         """The blocking ones first, and otherwise in the order in which their sources were added."""
         logged = {problem: logs for source, logs in self._sources.items() for problem in source()}
-        found = sorted([*logged, *self._reported.values()], key=lambda problem: not problem.blocking)[
-            :MOST_LISTED
-        ]
+        found = sorted([*logged, *self._reported.values()], key=lambda problem: not problem.blocking)
+        del found[MOST_LISTED:]
         now_s = self._clock()
         self._seen_s = {key: at_s for key, at_s in self._seen_s.items() if now_s - at_s < REPEAT_AFTER_S}
         for problem in found:
             if not logged.get(problem):
                 self._log_if_new(problem)
         return found
-
-    def messages(self) -> list[str]:
-        return [problem.message for problem in self.current()]
 
     def log_recovery(self) -> None:
         """The next failure is then news, so that the log never ends on good news while it is failing."""

@@ -1,10 +1,13 @@
 """Where state is kept, and how a file is replaced so that a power cut leaves the old or the new one."""
 
 import contextlib
+import fcntl
 import json
 import os
 import stat
+from collections.abc import Iterator
 from pathlib import Path
+from typing import BinaryIO
 from urllib.parse import quote
 
 from lorafix.errors import InputError
@@ -45,20 +48,44 @@ def read_versioned(path: Path, newest: int) -> bytes | None:
     return data
 
 
-def write_atomically(path: Path, data: bytes) -> None:
-    """Durable on return, and readable by its owner only. Blocks, and raises OSError."""
+def for_owner_only(name: str, flags: int) -> int:
+    """An `opener` for `open`."""
+    return os.open(name, flags, 0o600)
+
+
+@contextlib.contextmanager
+def replacing(path: Path) -> Iterator[BinaryIO]:
+    """A file that takes the place of `path` once it is whole and on the disk. Blocks, and raises OSError."""
     path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     draft = path.with_name(path.name + ".new")
-    with open(draft, "wb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
-        file.write(data)
-        file.flush()
-        os.fsync(file.fileno())
-    draft.replace(path)
+    try:
+        with open(draft, "wb", opener=for_owner_only) as file:
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(path)
+    finally:
+        if draft.is_file():  # a part of it would only fill the disk
+            draft.unlink()
     folder = os.open(path.parent, os.O_RDONLY)
     try:
         os.fsync(folder)
     finally:
         os.close(folder)
+
+
+def write_atomically(path: Path, data: bytes) -> None:
+    with replacing(path) as file:
+        file.write(data)
+
+
+def try_lock(descriptor: int, kind: int) -> bool:
+    """False if another process holds a lock that rules out this kind."""
+    try:
+        fcntl.flock(descriptor, kind | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    return True
 
 
 def share_like(path: Path, model: os.stat_result) -> None:

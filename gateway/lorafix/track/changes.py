@@ -64,10 +64,8 @@ def fading_db(readings: Readings, so_far_db: float) -> float:
     count = np.bincount(link)
     if count.sum() < SITE_READINGS:
         return so_far_db
-    squares, count = (
-        np.bincount(link, np.diff(readings.level_dbm[order])[same] ** 2)[count > 0],
-        count[count > 0],
-    )
+    squares = np.bincount(link, np.diff(readings.level_dbm[order])[same] ** 2)[count > 0]
+    count = count[count > 0]
     median_share = (1 - 2 / (9 * (2 * count + 1) / 3)) ** 3  # of a chi-square's mean (Wilson and Hilferty)
     return float(np.sqrt(np.median(squares / (2 * count * median_share))).clip(*FADING_DB))
 
@@ -160,9 +158,7 @@ class _Shifts:
 
         # The two directions of a pair have the same multipath, so they are one witness.
         pairs = np.flatnonzero(np.diff(keys // 2, prepend=-1))
-        weight, total, after, before = np.add.reduceat(
-            [weight, weight * shift_db, after, before], pairs, axis=1
-        )
+        weight, total, after, before = np.add.reduceat([weight, weight * shift_db, after, before], pairs, 1)
         owner, self.peer = np.divmod(keys[pairs] // 2, size)
         self.row = np.searchsorted(self.nodes, owner)
         self._first = np.flatnonzero(np.diff(owner, prepend=-1))
@@ -191,9 +187,8 @@ class _Shifts:
         edges_s = packet_s[np.minimum(first[:, None] + np.r_[lags, LAGS[len(lags)]] - 1, end[:, None] - 1)]
         self.time_s, self.gap_s = edges_s[:, :-1], (-np.diff(edges_s, axis=1)).clip(PACKET_S)
         self._valid = lags < (end - first)[:, None]
-        self._share_after = (lags / np.minimum((end - first)[:, None], _BASELINES[: len(lags)])).clip(
-            max=0.99
-        )
+        compared = np.minimum((end - first)[:, None], _BASELINES[: len(lags)])
+        self._share_after = (lags / compared).clip(max=0.99)
         age = np.searchsorted(packets, keys) - first[np.searchsorted(self.nodes, node)]
         period = np.searchsorted(lags, age, side="right")
         return period, ~sent & (age == np.r_[-1, lags][period])
@@ -219,9 +214,8 @@ class _Shifts:
         stepped = np.logaddexp(unchanged, with_step(0.0, self._step_db)) - np.log(2)
         stayed = np.logaddexp(stepped, fit((1 - BODY_SHARE) * steady + BODY_SHARE * shadowed) + body_prior)
         # A step or a body at one time also explains the weaker shifts that it leaves at others.
-        stayed = unchanged + np.where(self._valid, stayed - unchanged, -np.inf).max(
-            axis=1, keepdims=True
-        ).clip(0)
+        explained = np.where(self._valid, stayed - unchanged, -np.inf).max(axis=1, keepdims=True)
+        stayed = unchanged + explained.clip(0)
         moves = [fit(_normal(self._shift_db, self._variance + spread_db**2)) for spread_db in MOVES_DB]
         moves.append(with_step(MOVES_DB[1], MOVES_DB[2]))  # away from all its peers, or back
         odds = np.logaddexp.reduce(moves) - np.log(len(moves)) - stayed + self._turnover(used)
@@ -238,17 +232,13 @@ class _Shifts:
         share = self._share_after[self.row]
         after, before = self._after, self._before
         expected = share * (after + before)
-        nats = after * np.log(
-            after.clip(1) / expected.clip(1e-9)
-        )  # that the pair is heard at another rate now
+        nats = after * np.log(after.clip(1) / expected.clip(1e-9))  # that the pair's rate has changed
         nats += before * np.log(before.clip(1) / (after + before - expected).clip(1e-9))
         nats = (nats.clip(max=-np.log(ODD_LINK)) - CHANCE_NATS).clip(0) * used[:, None]
         gained, lost = self._sum(nats * (after > expected)), self._sum(nats * (after < expected))
         kept = self._sum(self._compared * used[:, None] * 1.0)
-        turnover: Floats = (2 * np.minimum(gained, 2 * lost) - kept).clip(0) * (
-            LAGS[: kept.shape[1]] <= TURNOVER_LAG
-        )
-        return turnover
+        recent = LAGS[: kept.shape[1]] <= TURNOVER_LAG
+        return np.where(recent, (2 * np.minimum(gained, 2 * lost) - kept).clip(0), 0)
 
     def _sum(self, by_pair: Floats) -> Floats:
         return np.add.reduceat(by_pair, self._first)

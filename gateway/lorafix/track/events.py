@@ -1,7 +1,7 @@
 """What happens to nodes and to the site. Outputs subscribe to these."""
 
 from dataclasses import dataclass
-from typing import Literal, Protocol
+from typing import Literal
 
 from lorafix.site.model import Site
 from lorafix.track.state import NodeState
@@ -47,11 +47,11 @@ class SiteChanged(Event):
     site: Site
 
 
-class Output(Protocol):
+class Output:
     """A subscriber. If either method raises, that is reported and the other outputs go on."""
 
     def handle(self, event: Event) -> None:
         """Called on the event loop, so it must not block. It ignores kinds that it does not know."""
 
     async def run(self) -> None:
-        """Start, work until cancelled, and lose nothing on the way out."""
+        """Any work of its own, until cancelled. It loses nothing on the way out."""

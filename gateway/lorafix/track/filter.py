@@ -60,10 +60,8 @@ class Tracks(NamedTuple):
 def _predict(tracks: Tracks, grid: Grid, elapsed_s: Floats) -> Tracks:
     """Let each node change its speed and floor, and travel for its time."""
     change = np.minimum(elapsed_s / SPEED_HOLDS_S, MOST_SPEED_CHANGE)[:, None, None] + 1e-9
-    joint = tracks.weight[:, None] * (
-        np.eye(_MODELS) * (1 - change) + change * SPEED_SHARES[:, None]
-    )  # (n, to, from)
-    weight, mean, covariance = _mixed(joint, tracks.mean, tracks.covariance)
+    switching = np.eye(_MODELS) * (1 - change) + change * SPEED_SHARES[:, None]  # (n, to, from)
+    weight, mean, covariance = _mixed(tracks.weight[:, None] * switching, tracks.mean, tracks.covariance)
 
     # The velocity is an Ornstein-Uhlenbeck process, and the position its integral.
     leg_s = (LEG * grid.half_diagonal_m / SPEEDS_M_S).clip(SHORTEST_LEG_S)
@@ -142,9 +140,8 @@ def update(
     mean[:, -1, :2], covariance[:, -1, :2, :2] = found[:, -1] + origin, spread[:, -1]
     shares = weight[:, None] * np.c_[np.eye(_MODELS), SPEED_SHARES]
     floors = belief @ (grid.floor[:, None] == np.arange(tracks.floors.shape[1]))
-    return Tracks(
-        *_mixed(shares + 1e-30, mean, covariance), floors, (belief * log_density).sum(axis=1)
-    ), belief
+    mixed = _mixed(shares + 1e-30, mean, covariance)
+    return Tracks(*mixed, floors, (belief * log_density).sum(axis=1)), belief
 
 
 def _mixed(joint: Floats, mean: Floats, covariance: Floats) -> tuple[Floats, Floats, Floats]:

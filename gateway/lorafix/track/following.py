@@ -1,6 +1,6 @@
 """The nodes that may be moving: each one's filter, and whether it is in transit."""
 
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -22,26 +22,11 @@ Motion = NDArray[Any]  # rows of `MotionStates.nodes`
 _NODE = np.dtype([("time_s", "f8"), ("xy", "f8", 2), ("step_m", "f8"), ("in_transit", "?")])
 
 
-class Followed(NamedTuple):
-    belief: Floats
-    estimates: Estimates
-    in_transit: Flags
-
-
 def senders(motion: Motion, gain_db: Floats, fading_db: float, spacing_m: float) -> Senders:
     """How much of each node's readings is new at each step."""
-    renewed_db2 = _going(motion) * max(MOVING_DB**2 - fading_db**2, 0)
-    return Senders(
-        gain_db,
-        renewed_db2,
-        1 + max(SHADOW_S, SHADOW_S_A_M * spacing_m) / motion["round_s"].clip(SHORTEST_STEP_S),
-    )
-
-
-def _going(motion: Motion) -> Floats:
-    """1 while it is as likely to be moving as not, and falling to 0 as its links calm down."""
-    going: Floats = (2 / (1 + np.exp(motion["calm"]))).clip(max=1)
-    return going
+    going = (2 / (1 + np.exp(motion["calm"]))).clip(max=1)  # 1 at even odds of moving, and 0 once it is calm
+    shared = 1 + max(SHADOW_S, SHADOW_S_A_M * spacing_m) / motion["round_s"].clip(SHORTEST_STEP_S)
+    return Senders(gain_db, going * max(MOVING_DB**2 - fading_db**2, 0), shared)
 
 
 class Follower:
@@ -57,31 +42,31 @@ class Follower:
         """It was last at its `stay` at this time."""
         self._tracks[index] = Tracks.leaving(stay, floors), np.array([(time_s, stay.xy[0], 0, False)], _NODE)
 
-    def stop(self, index: int) -> None:
+    def forget(self, index: int) -> None:
         self._tracks.pop(index, None)
 
-    def step(self, sightings: Sightings, seen: Sighting, motion: Motion, stays: Estimates) -> Followed:
-        """The last two arguments have a row for each node that was seen."""
-        grid, index = sightings.map.grid, seen.nodes.tolist()
+    def step(
+        self, sightings: Sightings, seen: Sighting, motion: Motion, stays: Estimates
+    ) -> tuple[Floats, Estimates, Flags]:
+        """The beliefs, their summaries, and who is in transit. `motion` and `stays` are of the nodes seen."""
+        roaming, index, moved = sightings.roaming, seen.nodes.tolist(), motion["moves"] > 0
         own = np.concatenate([self._tracks[k][1] for k in index])
         elapsed_s = np.nan_to_num(motion["heard_s"] - own["time_s"], posinf=0).clip(0)
         tracks = Tracks.joined([self._tracks[k][0] for k in index])
-        log_priors = sightings.roaming.log_priors(
-            np.where(motion["moves"] > 0, sightings.roaming.leaving, 0.0), passing=True
-        )
-        tracks, belief = update(tracks, grid, log_priors, seen.log_likelihood, elapsed_s)
-        found = sightings.roaming.summarise(belief)
+        log_priors = roaming.log_priors(np.where(moved, roaming.leaving, 0.0), passing=True)
+        tracks, belief = update(tracks, sightings.map.grid, log_priors, seen.log_likelihood, elapsed_s)
+        found = roaming.summarise(belief)
 
         doubt_m = np.maximum(stays.radius95, found.radius95)
-        displaced = np.hypot(*(found.xy - stays.xy).T) > np.hypot(doubt_m, sightings.roaming.metres_a_db)
+        displaced = np.hypot(*(found.xy - stays.xy).T) > np.hypot(doubt_m, roaming.metres_a_db)
         crossed = (found.floor != stays.floor) | ((found.on_site < 0.5) != (stays.on_site < 0.5))
         displaced |= crossed & np.isfinite(stays.radius95)
-        own["in_transit"] |= ((displaced | (motion["calm"] <= -CALM_NATS)) & (motion["moves"] > 0)) | (
-            motion["moves"] >= RESTLESS
+        own["in_transit"] |= moved & (
+            displaced | (motion["calm"] <= -CALM_NATS) | (motion["moves"] >= RESTLESS)
         )
         step_m = np.hypot(*(found.xy - own["xy"]).T) * np.minimum(motion["round_s"] / elapsed_s.clip(1e-3), 1)
         own["step_m"] = np.fmax(step_m, SLOWING * own["step_m"])
         own["time_s"], own["xy"] = motion["heard_s"], found.xy
         self._tracks.update({k: (tracks.row(row), own[row : row + 1].copy()) for row, k in enumerate(index)})
         ahead_m = TRAVEL * own["step_m"] * own["in_transit"]
-        return Followed(belief, found._replace(radius95=np.hypot(found.radius95, ahead_m)), own["in_transit"])
+        return belief, found._replace(radius95=np.hypot(found.radius95, ahead_m)), own["in_transit"]

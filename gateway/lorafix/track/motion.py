@@ -42,7 +42,7 @@ _NODE = np.dtype(
 _NEW = np.array((np.inf, -np.inf, -np.inf, 0, False, 0, 0, 0, 0, 0), _NODE)
 
 
-class Changes(NamedTuple):
+class Transitions(NamedTuple):
     """What one step found, with an entry for each node."""
 
     heard: Flags
@@ -103,11 +103,11 @@ class MotionStates:
         self.nodes["moved_s"][index] = time_s
         self.window.cut(self.window.touching(np.arange(len(self.nodes)) == index), self.nodes["moved_s"])
 
-    def step(self, new: Readings, anchors: Flags) -> Changes:
+    def step(self, new: Readings, anchors: Flags) -> Transitions:
         nodes, window, size = self.nodes, self.window, len(self.nodes)
         new, born = self.current(new), np.isinf(nodes["arrived_s"])
         heard = self._take(new)
-        changes = Changes(heard, np.zeros(size, bool), np.zeros(size, bool), np.full(size, np.nan))
+        changes = Transitions(heard, np.zeros(size, bool), np.zeros(size, bool), np.full(size, np.nan))
 
         followed = nodes["followed"].copy()
         nodes["surprise"][new.rx[new.adaptive_power]] = 0  # LoRaWAN gateways are on masts, and hear too many
@@ -148,9 +148,7 @@ class MotionStates:
 
         def total(by_reading: Floats | Flags) -> Floats:
             """A link to a moving peer says nothing of whether this end has moved."""
-            return np.bincount(ends, np.concatenate([by_reading, by_reading]) * ~moving[peers], size).astype(
-                float
-            )
+            return np.bincount(ends, np.tile(by_reading, 2) * ~moving[peers], size).astype(float)
 
         links, _ = self._held()
         rounds, repeated = total(np.ones(len(new))) / links, total(gap_s > 0)

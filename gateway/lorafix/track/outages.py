@@ -36,10 +36,8 @@ class Outages:
             if gateway := self._roster.by_index[index]:
                 first_s = float(new.time_s[new.rx == index].min())
                 since_s, until_s = self._spans_s.get(index, (first_s - GRACE_S, first_s))
-                self._spans_s[index] = (
-                    first_s if first_s > until_s + GRACE_S else since_s,
-                    gateway.listening_until_s,
-                )
+                was_down = first_s > until_s + GRACE_S
+                self._spans_s[index] = first_s if was_down else since_s, gateway.listening_until_s
 
     def forget(self, index: int) -> None:
         self._spans_s.pop(index, None)

@@ -35,9 +35,8 @@ class Replay:
         self._solved_s = -math.inf
         self._events: list[Event] = []
         self._warnings: dict[tuple[str, str | None], Notice] = {}
-        self.pipeline = Pipeline(
-            site, lambda: self._now_s, self._events.append, options=options, interval_s=interval_s
-        )
+        clock, emit = lambda: self._now_s, self._events.append
+        self.pipeline = Pipeline(site, clock, emit, options=options, interval_s=interval_s)
         self._lessons = Lessons(self._readings, survey.references if survey else ())
 
     @property
@@ -54,7 +53,9 @@ class Replay:
                 pause_s = TICK_S if self.pipeline.waiting else max(quiet_s, self._interval_s)
                 next_s = min(next_s, self._now_s + math.ceil(pause_s / TICK_S) * TICK_S)
             until = int(np.searchsorted(times_s, next_s, side="right"))
-            self._feed(self._readings.rows(slice(done, until)))
+            for reading in self._readings.rows(slice(done, until)).one_by_one():
+                self._now_s = reading.time_s or 0.0
+                self.pipeline.ingest.reading(reading)
             done = until
             yield from self._step(next_s)
             if self._progress:
@@ -62,11 +63,6 @@ class Replay:
         # What the next solve would make of the last readings, if they are a large part of all.
         young = len(times_s) > 0 and self._solved_s < times_s[len(times_s) // 2]
         yield from self._step(self._now_s + max(self._interval_s, LONGEST_PAUSE_S), forced=bool(young))
-
-    def _feed(self, new: Readings) -> None:
-        for reading in new.one_by_one():
-            self._now_s = reading.time_s or 0.0
-            self.pipeline.ingest.reading(reading)
 
     def _step(self, now_s: float, forced: bool = False) -> Iterator[Event]:
         self._now_s, pipeline = now_s, self.pipeline
@@ -76,6 +72,6 @@ class Replay:
         if job := pipeline.prepare(forced):
             self._solved_s = now_s
             pipeline.finish(job, *job.run())
-        self._warnings.update({(notice.code, notice.node): notice for notice in pipeline.warnings()})
+        self._warnings.update({(notice.code, notice.node): notice for notice in pipeline.notices.current()})
         yield from self._events
         self._events.clear()

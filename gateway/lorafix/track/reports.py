@@ -1,6 +1,7 @@
 """Each node's published state, and the events that follow from its changes."""
 
 import math
+from collections import defaultdict
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 
@@ -13,8 +14,8 @@ from lorafix.readings.roster import Roster, RosterEntry
 from lorafix.site.model import Site
 from lorafix.track.events import AvailabilityChanged, Event, NodeEvent, PositionChanged
 from lorafix.track.pacing import HEARTBEAT_S, HOUR_S, LastMessage
+from lorafix.track.placing import Placed
 from lorafix.track.state import NodeState
-from lorafix.track.tracker import Placed
 
 LIKELIER = 1.5  # how much likelier another zone, or the other side of the outline, must be to take over
 RULED_OUT = 0.02  # a zone with less than this probability is left at once
@@ -39,7 +40,7 @@ class NodeReports:
         self, site: Site, roster: Roster, emit: Callable[[Event], None], calendar: Callable[[float], float]
     ) -> None:
         self._roster, self._emit, self._calendar = roster, emit, calendar
-        self._reports: dict[str, _Report] = {}
+        self._reports: dict[str, _Report] = defaultdict(_Report)
         self._site, self._areas = site, Areas(site.floors, site.zones)
 
     def configure(self, site: Site) -> None:
@@ -51,7 +52,7 @@ class NodeReports:
                 report.outdated, report.reconsidered_s = True, -math.inf
                 report.latest = report.latest and self._restated(report.latest)
         if redrawn:
-            self._rezone([report for report in self._reports.values() if report.latest])
+            self._rezone()
 
     def republish(self) -> None:
         """Publish every position again after the next solve."""
@@ -60,7 +61,7 @@ class NodeReports:
 
     def restore(self, node: RosterEntry, last: NodeState) -> None:
         """Take up the last message of an earlier run, so that a restart changes neither place nor zone."""
-        report = self._report(node)
+        report = self._reports[node.id]
         if report.time_s is None or (report.restored and (last.time_s or 0) >= report.time_s):
             position = self._restated(last.position)
             report.latest = report.last.sent = replace(position, moving=position.moving and False)
@@ -75,7 +76,7 @@ class NodeReports:
         """
         time_s, former_anchors = self._calendar(now_s), []
         for node in self._roster:
-            report = self._reports.get(node.id) or self._report(node)
+            report = self._reports[node.id]
             if node.online is not report.online:  # nothing is said until it is heard or has timed out
                 if node.online and report.online is False and report.latest:
                     report.outdated = True  # its next estimate confirms its place, even if that is unchanged
@@ -101,8 +102,12 @@ class NodeReports:
                 self._publish(node, report, now_s)
         return former_anchors
 
-    def offer(self, placed: Placed, reasons: Mapping[str, str], now_s: float) -> None:
+    def offer(self, parts: list[Placed], now_s: float, reasons: Mapping[str, str] | None = None) -> None:
         """Publish those of the new estimates that are worth it."""
+        for placed in parts:
+            self._offer(placed, reasons or {}, now_s)
+
+    def _offer(self, placed: Placed, reasons: Mapping[str, str], now_s: float) -> None:
         estimates, names = placed.estimates, self._roster.names
         ids = [names[k] for k in placed.nodes.tolist()]
         zone_ids = [*(zone.id for zone in self._site.zones), None]
@@ -115,7 +120,7 @@ class NodeReports:
         )
         for found, moving, early, on_site, zones, shares, under in zip(*columns, strict=True):
             node = self._roster.by_id[found.node]
-            report = self._report(node)
+            report = self._reports[node.id]
             report.reason, old = reasons.get(node.id), report.last.sent
             if found.status != "anchor":
                 # The first rounds must not replace a good position, and a node that is away keeps its last.
@@ -136,7 +141,7 @@ class NodeReports:
 
     def state(self, node: RosterEntry) -> NodeState:
         """As last published, with its availability now."""
-        report, described = self._report(node), self._site.nodes.get(node.id)
+        report, described = self._reports[node.id], self._site.nodes.get(node.id)
         reason = report.reason
         if not node.heard:
             reason = "It has not been heard since the gateway started."
@@ -196,26 +201,19 @@ class NodeReports:
             new = replace(new, zone=None, zone_probability=None)
         return new if old.other_zone in zones else replace(new, other_zone=None)
 
-    def _rezone(self, reports: list[_Report]) -> None:
+    def _rezone(self) -> None:
         """Judge the last positions against zones and outlines that have been redrawn."""
         floors = {floor.id: k for k, floor in enumerate(self._site.floors)}
-        known = [(r, old) for r in reports if (old := r.latest) and old.x is not None and old.floor in floors]
+        latest = [(report, report.latest) for report in self._reports.values() if report.latest]
+        known = [(report, old) for report, old in latest if old.x is not None and old.floor in floors]
         if not known:
             return
         places = np.array([(old.x, old.y, old.radius95 or 0, floors[old.floor]) for _, old in known], float)
-        estimates = summarise_gaussians(
-            self._areas, places[:, :2], places[:, 2], places[:, 3].astype(np.intp)
-        )
-        rows = estimates.positions(
-            self._site, [old.node for _, old in known], [old.status for _, old in known]
-        )
+        estimates = summarise_gaussians(self._areas, places[:, :2], places[:, 2], places[:, 3].astype(int))
+        ids, status = [old.node for _, old in known], [old.status for _, old in known]
+        rows = estimates.positions(self._site, ids, status)
         for (report, old), row in zip(known, rows, strict=True):
             report.latest = replace(row, floor_probability=old.floor_probability, moving=old.moving)
-
-    def _report(self, node: RosterEntry) -> _Report:
-        if node.id not in self._reports:
-            self._reports[node.id] = _Report()
-        return self._reports[node.id]
 
 
 def _steadied(

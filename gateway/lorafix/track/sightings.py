@@ -44,12 +44,8 @@ class Sightings:
     """Nodes go by their roster indices, whose `names` are given."""
 
     def __init__(self, radio_map: RadioMap, site: Site, names: Sequence[str], fading_db: float) -> None:
-        self.map, self.roaming, self._site, self._fading_db2 = (
-            radio_map,
-            Roaming(radio_map),
-            site,
-            fading_db**2,
-        )
+        self.map, self.roaming = radio_map, Roaming(radio_map)
+        self._site, self._fading_db2 = site, fading_db**2
         self.row: Indices = np.array([radio_map.row.get(name, -1) for name in names], np.intp)
         self._kept: tuple[Indices, Tables] | None = None
 

@@ -1,11 +1,8 @@
 """What is known of a node now. Every output reads this one form."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from lorafix.locate.position import Position
-from lorafix.locate.types import Calibration
-from lorafix.readings.lorawan.gateways import SavedGateways
 
 
 @dataclass(frozen=True, slots=True)
@@ -23,20 +20,3 @@ class NodeState:
     @property
     def id(self) -> str:
         return self.position.node
-
-
-@dataclass(frozen=True, slots=True)
-class RememberedNode:
-    timeout_s: float | None = None  # from its pace
-    idle_s: float = 0.0  # how long it had been silent
-    last: NodeState | None = None  # as last published
-    name: str | None = None  # as its LoRaWAN server calls it
-
-
-@dataclass(frozen=True)
-class Memory:
-    """What a restart remembers."""
-
-    calibration: Calibration | None = None
-    nodes: Mapping[str, RememberedNode] = field(default_factory=dict)
-    gateways: SavedGateways = field(default_factory=SavedGateways)

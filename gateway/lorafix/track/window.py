@@ -48,12 +48,8 @@ class Window:
         link = self._find(new.tx.astype(np.intp) << 16 | new.rx)
         level_dbm = np.where(self.count[link] > 0, new.level_dbm, np.nan)
         last = self._rows[link, -1]
-        steps = Steps(
-            self.count[link],
-            level_dbm - self.mean_dbm[link],
-            level_dbm - last["level_dbm"],
-            new.time_s - last["time_s"],
-        )
+        from_mean_db, from_last_db = level_dbm - self.mean_dbm[link], level_dbm - last["level_dbm"]
+        steps = Steps(self.count[link], from_mean_db, from_last_db, new.time_s - last["time_s"])
         values = np.empty(len(new), _READING)
         for name in (*_COLUMNS, "level_dbm"):
             values[name] = getattr(new, name)
@@ -78,9 +74,8 @@ class Window:
         """The readings of the nodes that are marked."""
         return self.readings(self.touching(nodes))
 
-    def readings(self, links: Indices | None = None) -> Readings:
-        """A copy, of all links unless some are named."""
-        links = np.arange(self.links) if links is None else links
+    def readings(self, links: Indices) -> Readings:
+        """A copy."""
         rows = self._rows[links]
         held = ~np.isnan(rows["time_s"])
         link, values = links[held.nonzero()[0]], rows[held]
@@ -109,15 +104,14 @@ class Window:
         """Drop the links that are not marked."""
         if not kept.all():
             self._rows = self._rows[: self.links][kept]
-            self.tx, self.rx, self.count, self.mean_dbm = (
-                self.tx[kept],
-                self.rx[kept],
-                self.count[kept],
-                self.mean_dbm[kept],
-            )
-            keys = self.tx << 16 | self.rx
-            self._row_of_key = np.argsort(keys)
-            self._keys = keys[self._row_of_key]
+            self.tx, self.rx = self.tx[kept], self.rx[kept]
+            self.count, self.mean_dbm = self.count[kept], self.mean_dbm[kept]
+            self._index()
+
+    def _index(self) -> None:
+        keys = self.tx << 16 | self.rx
+        self._row_of_key = np.argsort(keys, kind="stable")
+        self._keys = keys[self._row_of_key]
 
     def _summarise(self, links: Indices) -> None:
         rows = self._rows[links]
@@ -130,22 +124,19 @@ class Window:
         at = np.searchsorted(self._keys, keys)
         known = self._keys[at.clip(max=self.links - 1)] == keys if self.links else np.zeros(len(keys), bool)
         if not known.all():
-            fresh = np.unique(keys[~known])
-            before, links = np.searchsorted(self._keys, fresh), self.links + len(fresh)
-            self._keys = np.insert(self._keys, before, fresh)
-            self._row_of_key = np.insert(self._row_of_key, before, np.arange(self.links, links))
-            if links > len(self._rows):
-                capacity = links + links // 4
-                depth = max(USUAL_READINGS // capacity, DEPTH // 2)
-                depth = min(depth, max(MAX_READINGS // capacity, 2), self._rows.shape[1])
-                rows = np.full((capacity, depth), _EMPTY)
-                rows[: self.links] = self._rows[: self.links, -depth:]
-                self._rows, self.count = rows, self.count.clip(max=depth)
-            self.tx, self.rx = np.append(self.tx, fresh >> 16), np.append(self.rx, fresh & 0xFFFF)
-            self.count, self.mean_dbm = (
-                np.pad(self.count, (0, len(fresh))),
-                np.pad(self.mean_dbm, (0, len(fresh))),
-            )
+            self._add_links(np.unique(keys[~known]))
             at = np.searchsorted(self._keys, keys)
         row: Indices = self._row_of_key[at]
         return row
+
+    def _add_links(self, keys: Indices) -> None:
+        if (links := self.links + len(keys)) > len(self._rows):
+            capacity = links + links // 4
+            depth = max(USUAL_READINGS // capacity, DEPTH // 2)
+            depth = min(depth, max(MAX_READINGS // capacity, 2), self._rows.shape[1])
+            rows = np.full((capacity, depth), _EMPTY)
+            rows[: self.links] = self._rows[: self.links, -depth:]
+            self._rows, self.count = rows, self.count.clip(max=depth)
+        self.tx, self.rx = np.append(self.tx, keys >> 16), np.append(self.rx, keys & 0xFFFF)
+        self.count, self.mean_dbm = np.pad(self.count, (0, len(keys))), np.pad(self.mean_dbm, (0, len(keys)))
+        self._index()

@@ -13,7 +13,8 @@ import pytest
 
 from firmware_protocol import DEFAULT_BEACON_BYTES, Beacon, decode_beacon, encode_beacon
 from lorafix.config import Settings
-from lorafix.daemon.node import Beaconer, state
+from lorafix.daemon.node import state
+from lorafix.daemon.node.beaconer import Beaconer
 from lorafix.readings.reading import Packet
 from lorafix.sources.base import RadioStatus
 from lorafix.system.storage import state_directory
@@ -101,7 +102,7 @@ def test_the_fastest_lawful_pace_keeps_to_one_percent_with_a_slow_modem_too(slow
     site = Site(slowest_s)
     hurried(site.run(2 * HOUR_S, fastest_s()))
     assert 25 < site.busiest_hour_s() <= 36
-    assert [decode_beacon(payload, KEY) for payload in site.reported] == site.beacons[: len(site.reported)]
+    assert [decode_beacon(sent.payload, KEY) for sent in site.reported] == site.beacons[: len(site.reported)]
     assert len(site.reported) >= len(site.beacons) - 1
     assert site.beacons[-1].neighbours
 

@@ -81,11 +81,11 @@ def test_a_full_disk_is_reported_and_loses_nothing_once_there_is_room(rig):
     with full_disk():
         rig.place("a", 5)
         rig.wait(100)
-    assert "cannot write the history" in rig.problems.messages()[0]
+    assert "cannot write the history" in rig.problems.current()[0].message
     assert rig.archive.at(rig.now_s)[0].gap == "stopped"  # not the old place
     rig.wait(20)
     assert rig.story("a") == [(0, 1), (100, 5)]
-    assert rig.problems.messages() == []
+    assert rig.problems.current() == []
     assert not list(rig.path.parent.glob("*damaged*"))
 
 
@@ -147,7 +147,7 @@ def test_a_damaged_file_is_set_aside_each_time_and_a_new_one_begun(rig, spoil):
         assert [(entry.position.node, entry.position.x) for entry in rig.archive.at(rig.now_s)] == [
             ("a", number)
         ]
-        assert kept.name in rig.problems.messages()[0]
+        assert kept.name in rig.problems.current()[0].message
 
 
 def test_a_reader_names_damage_and_leaves_the_file_alone(used):
@@ -164,7 +164,7 @@ def test_a_file_from_a_newer_version_is_left_alone(used):
     used.start()
     used.place("a", 2)
     used.wait(5)
-    assert "newer lorafix" in used.problems.messages()[0]
+    assert "newer lorafix" in used.problems.current()[0].message
     with pytest.raises(InputError, match="newer lorafix"):
         used.archive.names()
     assert used.path.read_bytes() == before

@@ -121,7 +121,7 @@ def test_visits_and_totals_leave_gaps_out_of_every_zone(rig):
     rig.place("a", 9)
     rig.wait(10)
     stays = visits(rig.archive.track("a", NOON_S + 30, rig.now_s))
-    assert [(stay.zone, stay.gap, round(stay.until_s - stay.time_s)) for stay in stays] == [
+    assert [(stay.zone, stay.gap, round(stay.until - stay.time)) for stay in stays] == [
         *(
             ("hall", None, 30),
             ("cold", None, 400),
@@ -231,7 +231,7 @@ def test_the_size_limit_erases_the_oldest_and_says_so(rig):
             rig.place(str(node), step + node / 7)
         rig.wait(10)
         assert len(on_disk(rig)) < 1.1e6
-    assert "max_mb" in rig.problems.messages()[0]
+    assert "max_mb" in rig.problems.current()[0].message
     (_, gap), *kept = rig.story("0")
     assert gap == "stopped"
     assert [x for _, x in kept][-30:] == list(range(30, 60))

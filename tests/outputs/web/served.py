@@ -150,6 +150,9 @@ class Daemon:
             "presence": None,
         }
 
+    def site_file(self):
+        return self.settings.site.file
+
     def presence(self):
         return self.people
 

@@ -96,7 +96,7 @@ def test_an_svg_plan_is_stretched_to_its_corners_and_seen_in_the_dark(dark_page,
 def test_an_svg_is_uploaded_scaled_and_drawn_on(dark_page, start, tmp_path):
     (plan := tmp_path / "drawing.svg").write_text(ADAPTIVE.format(SIZES[1]))
     daemon, page = start(ONE_FLOOR, token=TOKEN), dark_page()
-    page.goto(daemon.output.edit_link())
+    page.goto(daemon.output.passes.link())
     wait_to_see(page, "Upload a plan")
     page.set_input_files("[type=file]", plan)
     wait_to_see(page, "Mark one end")

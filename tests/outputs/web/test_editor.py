@@ -38,7 +38,7 @@ def planned(start, tmp_path):
 
 
 def open_editor(page, daemon, step="Rooms"):
-    page.goto(daemon.output.edit_link())
+    page.goto(daemon.output.passes.link())
     press(page, step)
 
 
@@ -77,7 +77,7 @@ def test_by_keyboard_alone(page, planned):
             settle(page)
 
     planned.show(node("7", None, None))
-    page.goto(planned.output.edit_link())
+    page.goto(planned.output.passes.link())
     expect(page.locator("#steps")).to_be_visible()
     tab_to("Place Node 7")
     keys("Enter", "ArrowLeft", "Enter")
@@ -288,7 +288,7 @@ def test_a_draft_outlives_its_pass(page, planned, monkeypatch):
 def test_without_a_good_link_the_page_only_says_how_to_get_one(page, daemon):
     visit(page, daemon, "#edit")
     expect(page.locator("#editor")).to_contain_text("sudo lorafix edit")
-    page.goto(daemon.output.edit_link()[:-1])
+    page.goto(daemon.output.passes.link()[:-1])
     expect(page.locator("#editor [role=alert]")).to_contain_text("That link has run out")
     until(lambda: page.url == daemon.url + "#edit")
     expect(page.locator("#editor button")).to_have_count(0)

@@ -62,7 +62,7 @@ def test_an_anchor_is_typed_in_degrees_and_stays_in_degrees(page, start):
     daemon = start(
         "".join(f'[[nodes]]\nid = "{k}"\nlatitude = {y}\nlongitude = {x}\n' for k, (y, x) in masts.items())
     )
-    page.goto(daemon.output.edit_link())
+    page.goto(daemon.output.passes.link())
     press(page, "Nodes")
     page.click(".items [data-key=b] .node")
     expect(page.get_by_label("Latitude")).to_have_value("51.21")

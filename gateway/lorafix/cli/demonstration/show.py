@@ -114,7 +114,7 @@ async def show(duration_s: float | None, mqtt_port: int, web_port: int, seed: in
         click.echo(
             f"{TOWN if lorawan else OFFICE}\n\n"
             f"  Map        http://{LOOPBACK}:{web_port}/\n"
-            f"  Edit       {service.web.edit_link()}\n"
+            f"  Edit       {service.web.passes.link()}\n"
             f"  Subscribe  mosquitto_sub -h {LOOPBACK} -p {mqtt_port} -t '{topics.root}/#' -v\n"
             "  Stop       Ctrl-C\n"
         )

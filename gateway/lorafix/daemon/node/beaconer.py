@@ -46,11 +46,11 @@ class Beaconer:
         settings: Settings,
         config: PacketRadio,
         radio: Modem[Any],
-        on_sent: Callable[[bytes], None] | None = None,
+        on_sent: Callable[[Packet], None] = lambda packet: None,
     ) -> None:
         self.problem: str | None = None  # why nothing is sent although the radio is connected
         self._config = config.node_config(settings.air, settings.beacon, settings.network.key_bytes or b"")
-        self._radio, self._on_sent = radio, on_sent
+        self._name, self._radio, self._on_sent = config.node, radio, on_sent
         self._path = state_path(state_directory(), self._config.node)
         self._node: Node | None = None
         self._stored_counter = 0
@@ -131,8 +131,7 @@ class Beaconer:
             if self.problem:
                 log.info("beaconing again", extra={"node": self._config.node})
             self._failures, self.problem = 0, None
-            if self._on_sent:
-                self._on_sent(payload)
+            self._on_sent(Packet(payload, self._name, 0.0, None))
             return
         self._failures += 1
         if self._failures >= FAILURES_WORTH_NAMING:

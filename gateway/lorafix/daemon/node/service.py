@@ -48,5 +48,5 @@ class NodeService:
 
     async def run(self) -> None:
         """Until SIGTERM or SIGINT."""
-        jobs = {"radio": self._radio.run(_NodeSink(self._beaconer)), "beacons": self._beaconer.run()}
+        jobs = {"radio": lambda: self._radio.run(_NodeSink(self._beaconer)), "beacons": self._beaconer.run}
         await run_until_stopped(jobs, {"node": self._config.node})

@@ -13,7 +13,7 @@ from lorafix.readings.reading import Coordinates
 from lorafix.system.flushing import keep_flushing
 from lorafix.system.problems import Problems
 from lorafix.system.threads import in_thread
-from lorafix.track.events import Event, NodeEvent, NodeForgotten, PositionChanged, SiteChanged
+from lorafix.track.events import Event, NodeEvent, NodeForgotten, Output, PositionChanged, SiteChanged
 from lorafix.track.pipeline import Pipeline
 
 LOOK_S, RETRY_S = 1.0, 30.0
@@ -37,7 +37,7 @@ class _Pace:
         return True
 
 
-class References:
+class References(Output):
     """An output of the bus. It first teaches the pipeline when the bus tells it the site."""
 
     def __init__(self, path: Path, pipeline: Pipeline, problems: Problems) -> None:

@@ -14,27 +14,17 @@ from typing import Any, get_args
 
 from lorafix.errors import InputError
 from lorafix.locate.position import Position
-from lorafix.outputs.history.schema import (
-    FAILURES,
-    IDLE_COMMIT_S,
-    STATE_FIELDS,
-    TABLES,
-    UNITS,
-    Gap,
-    Run,
-    has_tables,
-    is_damage,
-    lock_path,
-    position_of,
-    read_only,
-)
+from lorafix.outputs.history import schema
+from lorafix.outputs.history.schema import STATE_FIELDS, UNITS, Gap, Run
+from lorafix.system.storage import try_lock
 
-GAP_STATUS = "gap"
 COLUMNS = (
     *("time", "node", "x", "y", "radius95", "status", "floor", "zone", "until", "gap"),
     *("floor_probability", "zone_probability", "other_zone", "on_site", "moving", "latitude", "longitude"),
 )
-LONGEST_SILENCE_MS = int(1100 * IDLE_COMMIT_S)  # a daemon that has committed nothing for longer is hung
+LONGEST_SILENCE_MS = int(
+    1100 * schema.IDLE_COMMIT_S
+)  # a daemon that has committed nothing for longer is hung
 
 _GAPS = get_args(Gap)
 _RUNS = """SELECT max(start, expired_before, erased_before) AS first, stop, unix_offset FROM runs, marks
@@ -64,7 +54,7 @@ class Entry:
     gap: Gap | None = None
 
     def row(self) -> dict[str, Any]:
-        status = GAP_STATUS if self.gap else self.position.status
+        status = "gap" if self.gap else self.position.status
         own = {"time": self.time_s, "until": self.until_s, "gap": self.gap, "status": status}
         return {name: own[name] if name in own else getattr(self.position, name) for name in COLUMNS}
 
@@ -145,7 +135,7 @@ class Archive:
             return Entry(*times_s, Position(node), "unknown" if self._people else "offline")
         if row[2] in _GAPS:
             return Entry(*times_s, Position(node), row[2])
-        return Entry(*times_s, position_of(node, row[2 : -len(UNITS)], row[-len(UNITS) :]))
+        return Entry(*times_s, schema.position_of(node, row[2 : -len(UNITS)], row[-len(UNITS) :]))
 
     def _subjects(self, sql: sqlite3.Connection) -> dict[str, int]:
         return dict(sql.execute("SELECT node, id FROM subjects WHERE person = ?", (self._people,)))
@@ -163,34 +153,30 @@ class Archive:
                     runs[-1] = Run(start, max(stop, min(now, stop + LONGEST_SILENCE_MS)), unix_offset)
                 yield sql, runs
         except PermissionError:
-            raise InputError(
-                f"{self.path}: only its owner may read it; run this as the daemon's user"
-            ) from None
-        except FAILURES as error:
-            fix = "; restart the daemon, which sets it aside and begins a new one" if is_damage(error) else ""
+            problem = f"{self.path}: only its owner may read it; run this as the daemon's user"
+            raise InputError(problem) from None
+        except schema.FAILURES as error:
+            fix = "; restart the daemon, which sets it aside and begins a new one" * schema.is_damage(error)
             raise InputError(f"cannot read the history {self.path}: {error}{fix}") from None
 
     def _connect(self) -> sqlite3.Connection:
         if self.path.exists():
             with ExitStack() as on_failure:
-                sql = on_failure.enter_context(closing(read_only(self.path)))
+                sql = on_failure.enter_context(closing(schema.read_only(self.path)))
                 sql.execute("BEGIN")
-                if has_tables(sql):
+                if schema.has_tables(sql):
                     on_failure.pop_all()
                     return sql
         empty = sqlite3.connect(":memory:")
-        empty.executescript(TABLES)
+        empty.executescript(schema.TABLES)
         return empty
 
     def _is_up_to_date(self) -> bool:
         try:
-            with lock_path(self.path).open("rb") as file:
-                fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+            with schema.lock_path(self.path).open("rb") as file:
+                return not try_lock(file.fileno(), fcntl.LOCK_SH)
         except FileNotFoundError:
             return False
-        except BlockingIOError:
-            return True
-        return False
 
 
 def _stopped(node: str, from_ms: int, to_ms: int) -> Entry:

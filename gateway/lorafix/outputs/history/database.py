@@ -10,22 +10,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from lorafix.locate.position import Position
-from lorafix.outputs.history.schema import (
-    FAILURES,
-    STATE_FIELDS,
-    TABLES,
-    UNITS,
-    Gap,
-    Run,
-    State,
-    Subject,
-    has_tables,
-    is_damage,
-    lock_path,
-    numbers_of,
-    read_only,
-    state_of,
-)
+from lorafix.outputs.history import schema
+from lorafix.outputs.history.schema import FAILURES, STATE_FIELDS, UNITS, Gap, Run, State, Subject
+from lorafix.system.storage import try_lock
 
 PAGE_BYTES = 1024  # a commit writes whole pages, so small ones spare the card
 CACHE_KIB = 512
@@ -61,27 +48,25 @@ class Database:
 
     @property
     def _sql(self) -> sqlite3.Connection:
-        if self._connection is None:
-            self._open()
-        assert self._connection is not None
-        return self._connection
+        return self._connection or self._open()
 
-    def _open(self) -> None:
+    def _open(self) -> sqlite3.Connection:
         self.path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         if not self.path.exists():
             self.path.touch(0o600)  # SQLite gives its other files the same rights
         self._connection = sql = sqlite3.connect(self.path, timeout=1, check_same_thread=False)
-        ready = has_tables(sql)
+        ready = schema.has_tables(sql)
         sql.executescript(
             f"""PRAGMA page_size = {PAGE_BYTES}; PRAGMA cache_size = -{CACHE_KIB}; PRAGMA secure_delete = ON;
             PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA journal_size_limit = 0;
             PRAGMA wal_autocheckpoint = {min(LOG_PAGES, int(self._max_bytes / PAGE_BYTES / 20))};"""
         )
         if not ready:
-            sql.executescript(TABLES)
+            sql.executescript(schema.TABLES)
         self._read_subjects()
         states = sql.execute(f"SELECT id, {', '.join(STATE_FIELDS)} FROM states")
         self._states = {row[1:]: row[0] for row in states}
+        return sql
 
     def write(self, changes: Sequence[Change], runs: Sequence[Run]) -> None:
         """All or nothing. After an error, call `close`."""
@@ -97,7 +82,7 @@ class Database:
                     ids = self._subject_id(change), change.tick + shift, self._state_id(change.place)
                     sql.execute(
                         f"INSERT INTO places VALUES (NULL, ?, ?, ?{', ?' * len(UNITS)})",
-                        (*ids, *numbers_of(change.place)),
+                        (*ids, *schema.numbers_of(change.place)),
                     )
                 elif change in self.subjects:
                     self._erase_subject(change)
@@ -136,9 +121,8 @@ class Database:
     def announce_up_to_date(self) -> None:
         """Tell readers that the last run goes on past the last commit, until `close` or the process's end."""
         if self._lock is None:
-            self._lock = os.open(lock_path(self.path), os.O_RDONLY | os.O_CREAT, 0o600)
-        with suppress(BlockingIOError):  # a reader is looking; the next commit tries again
-            fcntl.flock(self._lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            self._lock = os.open(schema.lock_path(self.path), os.O_RDONLY | os.O_CREAT, 0o600)
+        try_lock(self._lock, fcntl.LOCK_EX)  # if a reader is in the way, the next commit tries again
 
     def close(self, for_good: bool = False) -> None:
         """For good, the file is left as one that can be copied alone, and read on a full disk."""
@@ -182,7 +166,7 @@ class Database:
         return number
 
     def _state_id(self, place: Position | Gap) -> int:
-        state = state_of(place)
+        state = schema.state_of(place)
         if state not in self._states:
             cursor = self._sql.execute(f"INSERT INTO states VALUES (NULL{', ?' * len(state)})", state)
             self._states[state] = cursor.lastrowid or 0
@@ -231,8 +215,8 @@ class Database:
 def is_damaged(path: Path) -> bool:
     """Read the whole file, on a connection that is in nobody's way."""
     try:
-        with closing(read_only(path)) as sql:
+        with closing(schema.read_only(path)) as sql:
             sql.execute(f"PRAGMA cache_size = -{CACHE_KIB}")
             return bool(sql.execute("PRAGMA quick_check(1)").fetchone()[0] != "ok")
     except FAILURES as error:
-        return is_damage(error)
+        return schema.is_damage(error)

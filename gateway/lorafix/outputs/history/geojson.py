@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from lorafix.outputs.history.archive import Entry
-from lorafix.outputs.history.visits import Whereabouts
+from lorafix.outputs.history.visits import Visit, ZoneTime
 from lorafix.outputs.payloads import DEGREE_DIGITS, point_feature
 from lorafix.site.geodesy import Origin
 from lorafix.site.model import Site
@@ -18,12 +18,9 @@ Feature = dict[str, Any]
 def track_features(entries: Sequence[Entry], origin: Origin) -> list[Feature]:
     """A point for each entry, and then a line for each node's way between gaps and changes of floor."""
     rows = [entry.row() for entry in entries]
-    if early := [
-        row for row in rows if row["x"] is not None and row["latitude"] is None
-    ]:  # before the origin
-        for row, degrees in zip(
-            early, _degrees(origin, [(row["x"], row["y"]) for row in early]), strict=True
-        ):
+    if unmapped := [row for row in rows if row["x"] is not None and row["latitude"] is None]:
+        metres = [(row["x"], row["y"]) for row in unmapped]  # recorded before the site had an origin
+        for row, degrees in zip(unmapped, _degrees(origin, metres), strict=True):
             row["longitude"], row["latitude"] = degrees
     features = [point_feature(row) for row in rows]
     for (node, floor, placed), group in groupby(rows, lambda r: (r["node"], r["floor"], r["x"] is not None)):
@@ -34,7 +31,7 @@ def track_features(entries: Sequence[Entry], origin: Origin) -> list[Feature]:
     return features
 
 
-def zone_features(stays: Iterable[Whereabouts], site: Site, origin: Origin) -> Iterator[Feature]:
+def zone_features(stays: Iterable[Visit | ZoneTime], site: Site, origin: Origin) -> Iterator[Feature]:
     """Each visit or total, with its zone's polygon as it is today, if there is one."""
     polygons = {}
     for zone in site.zones:
@@ -43,7 +40,7 @@ def zone_features(stays: Iterable[Whereabouts], site: Site, origin: Origin) -> I
         ring = _degrees(origin, zone.polygon[:: -1 if clockwise else 1])
         polygons[zone.id] = {"type": "Polygon", "coordinates": [[*ring, ring[0]]]}
     for stay in stays:
-        yield {"type": "Feature", "geometry": polygons.get(stay.zone or ""), "properties": stay.row()}
+        yield {"type": "Feature", "geometry": polygons.get(stay.zone or ""), "properties": stay._asdict()}
 
 
 def _degrees(origin: Origin, points: Sequence[tuple[float, float]]) -> list[list[float]]:

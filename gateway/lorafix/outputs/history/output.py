@@ -16,7 +16,7 @@ from lorafix.presence.types import Presence
 from lorafix.system.flushing import keep_flushing
 from lorafix.system.problems import Problems
 from lorafix.system.threads import in_thread
-from lorafix.track.events import AvailabilityChanged, Event, NodeForgotten, PositionChanged
+from lorafix.track.events import AvailabilityChanged, Event, NodeForgotten, Output, PositionChanged
 from lorafix.track.state import NodeState
 
 LOOK_S = 1.0
@@ -30,7 +30,7 @@ DAY_MS = 86_400_000
 ROUNDING_MS = 2  # a row starts this much early, so that the time in its MQTT message finds it
 
 
-class History:
+class History(Output):
     """Real changes are committed within a second. Refinements and heartbeats wait, to spare the card."""
 
     def __init__(

@@ -108,15 +108,9 @@ def is_damage(error: Exception) -> bool:
     """As opposed to a full, failing or busy disk, which says nothing against the file."""
     if isinstance(error, OSError | NewerFormatError):
         return False
-    code = getattr(
-        error, "sqlite_errorcode", sqlite3.SQLITE_CORRUPT
-    )  # none: Python could not use the content
-    return code & 0xFF in (
-        sqlite3.SQLITE_CORRUPT,
-        sqlite3.SQLITE_NOTADB,
-        sqlite3.SQLITE_ERROR,
-        sqlite3.SQLITE_CONSTRAINT,
-    )
+    code = getattr(error, "sqlite_errorcode", None)  # None: Python could not use the content
+    damage = sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_ERROR, sqlite3.SQLITE_CONSTRAINT
+    return code is None or code & 0xFF in damage
 
 
 def state_of(place: Position | Gap) -> State:

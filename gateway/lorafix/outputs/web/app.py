@@ -10,7 +10,14 @@ from pathlib import Path
 
 from starlette.applications import Starlette
 from starlette.requests import Request
-from starlette.responses import HTMLResponse, JSONResponse, PlainTextResponse, Response, StreamingResponse
+from starlette.responses import (
+    FileResponse,
+    HTMLResponse,
+    JSONResponse,
+    PlainTextResponse,
+    Response,
+    StreamingResponse,
+)
 from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
 from starlette.types import ASGIApp, Receive, Scope, Send
@@ -21,12 +28,13 @@ from lorafix.limits import MAX_WEB_CLIENTS
 from lorafix.outputs.web import plans, views
 from lorafix.outputs.web.feed import Feed
 from lorafix.outputs.web.guard import Guard
-from lorafix.outputs.web.history import HistoryPages
-from lorafix.outputs.web.messages import plan_response, refusal
+from lorafix.outputs.web.messages import refusal
 from lorafix.outputs.web.output import WebOutput
 from lorafix.system.threads import in_thread
 
 STATIC = Path(__file__).with_name("static")
+# An SVG opened on its own is a document. This one gets no script, no network and no origin.
+PLAN_POLICY = "default-src 'none'; style-src 'unsafe-inline'; img-src data:; frame-ancestors 'none'; sandbox"
 
 
 def build_app(output: WebOutput, feed: Feed) -> ASGIApp:
@@ -41,8 +49,8 @@ def build_app(output: WebOutput, feed: Feed) -> ASGIApp:
         Route("/api/links", pages.links),
         Route("/api/fit", pages.fit),
         Route("/api/references", pages.references),
-        *HistoryPages(output).routes(),
-        Mount("/api/edit", _Editor(output)),
+        Mount("/api/history", _OnFirstUse("history", output)),
+        Mount("/api/edit", _OnFirstUse("editing", output)),
         Route("/metrics", pages.metrics),
         Route("/healthz", pages.healthz),
     ]
@@ -81,17 +89,17 @@ class _Events:
             await stream(scope, receive, send)
 
 
-class _Editor:
-    """Its libraries are loaded on first use, which most runs of the daemon never come to."""
+class _OnFirstUse:
+    """The `router` of a module that most runs of the daemon never need, and so need not load."""
 
-    def __init__(self, output: WebOutput) -> None:
-        self._output = output
+    def __init__(self, module: str, output: WebOutput) -> None:
+        self._module, self._output = f"{__package__}.{module}", output
         self._router: ASGIApp | None = None
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if self._router is None:
-            editing = await in_thread(lambda: importlib.import_module("lorafix.outputs.web.editing"))
-            self._router = self._router or editing.Editing(self._output).router()
+            module = await in_thread(lambda: importlib.import_module(self._module))
+            self._router = self._router or module.router(self._output)
         await self._router(scope, receive, send)
 
 
@@ -106,13 +114,17 @@ class _Pages:
         return HTMLResponse(self._index)
 
     async def floor_plan(self, request: Request) -> Response:
-        path = self._plan_path(request.query_params)
-        return plan_response(path) if path else PlainTextResponse("There is no such floor_plan.\n", 404)
+        if (path := self._plan_path(request.query_params)) is None:
+            return PlainTextResponse("There is no such floor_plan.\n", 404)
+        if problem := plans.state_of(path).problem:
+            return PlainTextResponse(f"{problem}\n", 404)
+        headers = {"content-security-policy": PLAN_POLICY}
+        return FileResponse(path, headers=headers, media_type=plans.TYPES[path.suffix.lower()])
 
     def _plan_path(self, query: Mapping[str, str]) -> Path | None:
         """That of a `floor` by its number; or, for the editor, a `file` that is uploaded or in use."""
         paths = {str(k): floor.plan.path for k, floor in enumerate(self._output.site.floors) if floor.plan}
-        site_file = self._source.settings.site.file or self._source.config
+        site_file = self._source.site_file() or self._source.config
         if "file" not in query or not site_file:
             return paths.get(query.get("floor", "0"))
         name, folder = query["file"], site_file.absolute().parent
@@ -134,10 +146,9 @@ class _Pages:
     async def metrics(self, _: Request) -> Response:
         from lorafix.outputs.web import metrics  # only those who scrape pay for its library
 
-        source = self._source
         async with self._scraping:
-            scrape = metrics.Scrape(source.health(), list(source.nodes()), time.time(), self._feed.clients)
-            return Response(await in_thread(scrape.render), media_type=metrics.CONTENT_TYPE)
+            now = self._source.health(), self._source.nodes(), time.time(), self._feed.clients
+            return Response(await in_thread(lambda: metrics.render(*now)), media_type=metrics.CONTENT_TYPE)
 
     async def healthz(self, _: Request) -> Response:
         health = self._source.health()

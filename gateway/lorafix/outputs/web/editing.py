@@ -47,27 +47,29 @@ class _Reference(BaseModel, allow_inf_nan=False):
     floor: str | None = None
 
 
-class Editing:
+def router(output: WebOutput) -> Router:
+    editing = _Editing(output)
+    return Router(
+        [
+            Route("/site", editing.read, methods=["GET"]),
+            Route("/site", editing.save, methods=["PUT"]),
+            Route("/plans", editing.upload, methods=["POST"]),
+            Route("/prediction", editing.predict, methods=["POST"]),
+            Route("/references", editing.add_reference, methods=["POST"]),
+            Route("/references/{id:int}", editing.remove_reference, methods=["DELETE"]),
+        ]
+    )
+
+
+class _Editing:
     def __init__(self, output: WebOutput) -> None:
         self._output, self._source = output, output.source
         self._writing, self._predicting = asyncio.Lock(), asyncio.Lock()
 
-    def router(self) -> Router:
-        return Router(
-            [
-                Route("/site", self._read, methods=["GET"]),
-                Route("/site", self._save, methods=["PUT"]),
-                Route("/plans", self._upload, methods=["POST"]),
-                Route("/prediction", self._predict, methods=["POST"]),
-                Route("/references", self._add_reference, methods=["POST"]),
-                Route("/references/{id:int}", self._remove_reference, methods=["DELETE"]),
-            ]
-        )
-
-    async def _read(self, _: Request) -> Response:
+    async def read(self, _: Request) -> Response:
         return JSONResponse(self._described(await self._open()))
 
-    async def _save(self, request: Request) -> Response:
+    async def save(self, request: Request) -> Response:
         saving = await _parsed(request, _Saving)
         async with self._writing:
             file = await self._open()
@@ -99,7 +101,7 @@ class Editing:
                     return f"it is saved, but node {node} is not forgotten: {error}"
         return None
 
-    async def _upload(self, request: Request) -> Response:
+    async def upload(self, request: Request) -> Response:
         async with self._writing:
             if (data := await read_body(request, MAX_PLAN_BYTES)) is None:
                 return refusal(413, f"a plan may take {MAX_PLAN_BYTES >> 20} MiB; scale it down, or use JPEG")
@@ -110,17 +112,17 @@ class Editing:
                 raise cannot_write(path.parent / "plans", error) from None
         return JSONResponse({"file": name})
 
-    async def _predict(self, request: Request) -> Response:
+    async def predict(self, request: Request) -> Response:
         asked, solved = await _parsed(request, _Predicting), self._source.solved()
         async with self._predicting:
             model = solved[1].model if solved else None
             return JSONResponse(await in_thread(lambda: _prediction(asked, model)))
 
-    async def _add_reference(self, request: Request) -> Response:
+    async def add_reference(self, request: Request) -> Response:
         reference = (await _parsed(request, _Reference)).model_dump(exclude_none=True)
         return JSONResponse(await self._source.request("reference", reference))
 
-    async def _remove_reference(self, request: Request) -> Response:
+    async def remove_reference(self, request: Request) -> Response:
         return JSONResponse(await self._source.request("remove_reference", request.path_params))
 
     async def _open(self) -> SiteFile:

@@ -85,7 +85,7 @@ class Feed:
             self._put("site", {"v": FORMAT_VERSION, "revision": output.site_changes, **site})
             self._site_sent, self._nodes_due_s = (output.site_changes, plans), 0.0
         if now_s >= self._nodes_due_s + LAST_SEEN_S * (output.node_changes == self._nodes_sent):
-            nodes = list(source.nodes())
+            nodes = source.nodes()
             self._put("nodes", views.node_table(nodes))
             self._nodes_sent, self._nodes_due_s = output.node_changes, now_s + len(nodes) / NODES_PER_S
         self._put("health", source.health())
@@ -98,7 +98,7 @@ class Feed:
         pictures = []
         try:
             for index, floor in enumerate(self._output.site.floors):
-                if image := await self._source.image(index):
+                if self._source.image and (image := await self._source.image(index)):
                     pictures.append({"floor": floor.id, **views.picture(image)})
         finally:  # after a failure the last image would pass for a live one
             if self.clients:

@@ -1,17 +1,18 @@
-"""The routes that answer from history: the time slider, a node's visits, and its track as a file."""
+"""The routes under /api/history: the time slider, a node's visits, and its track as a file."""
 
 import asyncio
 import math
 import time
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from itertools import groupby
 from typing import Any
 
 import numpy as np
 from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
-from starlette.routing import Route
+from starlette.routing import Route, Router
 
 from lorafix.errors import InputError
 from lorafix.files.text import csv_text
@@ -31,23 +32,17 @@ LATEST_S = 1e11
 Answer = Callable[[Archive, Request, Origin | None], Response]
 
 
-class HistoryPages:
-    def __init__(self, output: WebOutput) -> None:
-        self._output = output
-        self._asking = asyncio.Lock()  # one question at a time, so that viewers cannot crowd out the solver
+def router(output: WebOutput) -> Router:
+    asking = asyncio.Lock()  # one question at a time, so that viewers cannot crowd out the solver
 
-    def routes(self) -> list[Route]:
-        answers = {"span": _span, "places": _places, "visits": _visits, "track": _track}
-        return [Route(f"/api/history/{name}", self._endpoint(answer)) for name, answer in answers.items()]
+    async def endpoint(answer: Answer, request: Request) -> Response:
+        if (archive := output.source.history) is None:
+            raise InputError("history is off; set [history] enabled = true")
+        async with asking:
+            return await in_thread(lambda: answer(archive, request, output.site.origin))
 
-    def _endpoint(self, answer: Answer) -> Callable[[Request], Any]:
-        async def endpoint(request: Request) -> Response:
-            if (archive := self._output.source.history) is None:
-                raise InputError("history is off; set [history] enabled = true")
-            async with self._asking:
-                return await in_thread(lambda: answer(archive, request, self._output.site.origin))
-
-        return endpoint
+    answers = {"/span": _span, "/places": _places, "/visits": _visits, "/track": _track}
+    return Router([Route(path, partial(endpoint, answer)) for path, answer in answers.items()])
 
 
 def _span(archive: Archive, _request: Request, _origin: Origin | None) -> Response:
@@ -74,8 +69,8 @@ def _visits(archive: Archive, request: Request, origin: Origin | None) -> Respon
     return JSONResponse(
         {
             "count": len(stays),
-            "visits": [stay.row() for stay in reversed(stays[-MAX_VISITS_SHOWN:])],
-            "totals": [total.row() for total in time_per_zone(stays) if not total.gap],
+            "visits": [stay._asdict() for stay in reversed(stays[-MAX_VISITS_SHOWN:])],
+            "totals": [total._asdict() for total in time_per_zone(stays) if not total.gap],
             "track": _legs(entries, origin),
         }
     )

@@ -11,12 +11,19 @@ from lorafix.outputs.web.passes import Passes, key_path
 from lorafix.outputs.web.source import Source
 from lorafix.site.model import Site
 from lorafix.system.threads import in_thread
-from lorafix.track.events import AvailabilityChanged, Event, NodeForgotten, PositionChanged, SiteChanged
+from lorafix.track.events import (
+    AvailabilityChanged,
+    Event,
+    NodeForgotten,
+    Output,
+    PositionChanged,
+    SiteChanged,
+)
 
 PLANS_CHECKED_S = 30.0  # and twice a second while somebody looks
 
 
-class WebOutput:
+class WebOutput(Output):
     """It serves under the `[web]` settings as they were at the start; a reload does not change them."""
 
     def __init__(self, source: Source, report: Callable[[str | None], None], state_folder: Path) -> None:
@@ -27,9 +34,6 @@ class WebOutput:
         self.site_changes = self.node_changes = 0
         self._report, self._problems = report, dict.fromkeys(("port", "key", "plans"), "")
         self._key_path = key_path(state_folder, source.settings.site.id)
-
-    def edit_link(self) -> str:
-        return self.passes.link()
 
     def handle(self, event: Event) -> None:
         if isinstance(event, SiteChanged):

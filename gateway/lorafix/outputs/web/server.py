@@ -45,9 +45,8 @@ class Listener(socket.socket):
         self._open = {other: its for other, its in self._open.items() if its.fileno() >= 0}
         self._open[peer[:2]] = connection
         if len(self._open) > MAX_CONNECTIONS:
-            _hang_up(
-                self._open.pop(next((other for other in self._open if other not in self.busy), peer[:2]))
-            )
+            oldest_idle = next((other for other in self._open if other not in self.busy), peer[:2])
+            _hang_up(self._open.pop(oldest_idle))
         return connection, peer
 
     def hang_up(self) -> None:

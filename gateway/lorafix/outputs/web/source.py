@@ -1,8 +1,8 @@
 """What the web pages need of the daemon. Every call is made on the event loop."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any, NamedTuple
 
 from lorafix.config import Settings
 from lorafix.locate.types import Links, Solution
@@ -11,35 +11,15 @@ from lorafix.presence.types import Image
 from lorafix.track.state import NodeState
 
 
-class Source(Protocol):
-    @property
-    def settings(self) -> Settings: ...
-
-    @property
-    def config(self) -> Path | None:
-        """The file that `reload` reads, and the editor writes."""
-
-    @property
-    def history(self) -> Archive | None:
-        """None when history is off."""
-
-    def nodes(self) -> Iterable[NodeState]:
-        """Every known node. Events do not tell of each packet, so this has the later `last_seen_s`."""
-
-    def health(self) -> dict[str, Any]:
-        """The `health` payload, with the daemon's one verdict."""
-
-    def presence(self) -> dict[str, Any] | None:
-        """The `presence` payload, or None when presence is off."""
-
-    async def image(self, floor: int) -> Image | None:
-        """The tomography image of one floor."""
-
-    def solved(self) -> tuple[Links, Solution] | None:
-        """The latest solve and the links behind it; new objects after each solve."""
-
-    async def reload(self) -> None:
-        """Take the site from the config again. Raises InputError."""
-
-    async def request(self, action: str, payload: Mapping[str, Any]) -> dict[str, Any]:
-        """Do as MQTT's `request/<action>` does. Raises InputError."""
+class Source(NamedTuple):
+    settings: Settings  # as they were at the start
+    config: Path | None  # the file that `reload` reads, and the editor writes
+    history: Archive | None  # None when history is off
+    site_file: Callable[[], Path | None]  # the file that the config names for the site
+    nodes: Callable[[], list[NodeState]]  # with a later `last_seen_s` than events have
+    health: Callable[[], dict[str, Any]]  # the topic's payload
+    presence: Callable[[], dict[str, Any] | None]  # the topic's payload, or None when presence is off
+    image: Callable[[int], Awaitable[Image | None]] | None  # the tomography image of a floor
+    solved: Callable[[], tuple[Links, Solution] | None]  # new objects after each solve
+    reload: Callable[[], Awaitable[None]]  # raises InputError
+    request: Callable[[str, Mapping[str, Any]], Awaitable[dict[str, Any]]]  # as MQTT's; raises InputError
