@@ -20,7 +20,7 @@ import numpy as np
 from lorafix.cli import output
 from lorafix.files import read_anchors, read_links
 from lorafix.presence.replay import replay
-from lorafix.presence.tracker import Tracker
+from lorafix.presence.tracker import PeopleTracker
 from tests.presence.room import Room, errors_m, ring, scattered, stroll
 
 METHODS = ("auto", "tikhonov")
@@ -57,7 +57,7 @@ def scores(results):
 
 
 def learned(method, **options):
-    room = Room(**options, tracker=Tracker(method))
+    room = Room(**options, tracker=PeopleTracker(method))
     room.run(LEARNING_ROUNDS * room.interval_s)
     return room
 

@@ -6,7 +6,7 @@ import random
 import pytest
 
 from firmware_protocol import Beacon, encode_beacon
-from lorafix.daemon.state import State
+from lorafix.daemon.state import SavedState
 from lorafix.readings.reading import Packet, Reading
 from lorafix.site.model import Site
 from tests.support.daemon import ANCHORS, THINGS, one_round
@@ -62,7 +62,7 @@ def test_no_order_of_readings_requests_reloads_and_solves_raises_or_misplaces_a_
                 pipeline.configure(rng.choice(sites))
             case "reset":
                 pipeline.reset_calibration()
-        State.of(pipeline)
+        SavedState.of(pipeline)
     if job:
         pipeline.finish(job, *job.run())
     pipeline.configure(sites[0])

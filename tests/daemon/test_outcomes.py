@@ -6,7 +6,7 @@ import pytest
 
 from firmware_protocol import AirProfile, Beacon, NodeConfig, encode_beacon
 from lorafix.config import Settings
-from lorafix.daemon.outcomes import Outcomes
+from lorafix.daemon.outcomes import SiteCheck
 from lorafix.readings.reading import Packet, Reading
 from lorafix.simulation.network import Simulation
 from lorafix.sources.base import RadioStatus
@@ -29,7 +29,7 @@ class Gateway:
         self.now_s, self.rng, self.seen = 0.0, random.Random(0), set()
         self.pipeline = Pipeline(settings.to_site(), self.clock, lambda event: None, key=KEY)
         self.ingest = self.pipeline.ingest
-        self.outcomes = Outcomes(self.pipeline, [RadioStatus("text", "x", True)], settings, self.clock)
+        self.outcomes = SiteCheck(self.pipeline, [RadioStatus("text", "x", True)], settings, self.clock)
         self.problems = Problems(self.clock)
         self.problems.watch(self.outcomes.problems)
 

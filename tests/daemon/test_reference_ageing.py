@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from lorafix.daemon.references import collection as module
-from lorafix.daemon.references.collection import Collection
+from lorafix.daemon.references.collection import ReferenceStore
 from lorafix.daemon.references.file import SavedReferences, Spot
 from lorafix.locate.position import Position
 from lorafix.readings.columns import Readings
@@ -26,7 +26,7 @@ def site(origin=ORIGIN, **anchors):
 
 @pytest.fixture
 def stored():
-    collection = Collection(SavedReferences(), itertools.count(1e9).__next__)
+    collection = ReferenceStore(SavedReferences(), itertools.count(1e9).__next__)
     collection.change_site(site())
     collection.peers.follow(Position("lamp", 50, 50, 10, "located"))
     collection.add("tag", Spot(x=100, y=200), "request", HEARD)

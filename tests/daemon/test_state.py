@@ -10,10 +10,10 @@ from pathlib import Path
 import pytest
 
 from lorafix.daemon.persistence import Persistence
-from lorafix.daemon.state import BLOCK_BYTES, OVERHEAD_BLOCKS, GatewayPlaces, SavedNode, State, StateFile
+from lorafix.daemon.state import BLOCK_BYTES, OVERHEAD_BLOCKS, GatewayPlaces, SavedNode, SavedState, StateFile
 from lorafix.errors import InputError
 from lorafix.locate.position import Position
-from lorafix.outputs.messages import Fix
+from lorafix.outputs.messages import SavedPosition
 from lorafix.readings.reading import Coordinates
 from lorafix.site.model import Site, Zone
 from lorafix.system.problems import Problems
@@ -56,7 +56,7 @@ def opened(path, anchors=ANCHORS, **more):
 def through_a_pipeline(state, site):
     pipeline = Pipeline(site, lambda: 0.0, lambda event: None)
     state.restore(pipeline)
-    return State.of(pipeline, state.key_id, state.counters)
+    return SavedState.of(pipeline, state.key_id, state.counters)
 
 
 def test_a_released_file_passes_through_the_pipeline_whole(released):
@@ -85,15 +85,15 @@ def test_the_daemon_publishes_a_released_files_positions_and_keeps_them(released
 def test_every_field_of_a_position_is_kept(tmp_path):
     place = Position("7", 1.5, 2.5, 3.0, "located", "up", 0.9, "hall", 0.6, "den", False, True, 45.5, -7.25)
     last, file = NodeState(place, "7", 1_800_000_000.25, battery_percent=9), StateFile(tmp_path / "site.json")
-    file.save(State(nodes={"7": SavedNode(last=Fix.of(last))}))
+    file.save(SavedState(nodes={"7": SavedNode(last=SavedPosition.of(last))}))
     assert file.load()[0].nodes["7"].last.state("7") == last
 
 
 def test_lorawan_gateways_and_names_are_kept_even_when_the_config_gains_anchors(tmp_path):
     places = {f"gw{n}": Coordinates(45 + n / 100, 7.5) for n in range(3)}
-    last = Fix(x=0, y=99, radius95=0, status="anchor", time="2027-01-02T12:00:00Z")
+    last = SavedPosition(x=0, y=99, radius95=0, status="anchor", time="2027-01-02T12:00:00Z")
     nodes = dict.fromkeys(places, SavedNode(last=last, name="Roof"))
-    state = State(nodes=nodes, gateways=GatewayPlaces(origin=(45.01, 7.5), places=places))
+    state = SavedState(nodes=nodes, gateways=GatewayPlaces(origin=(45.01, 7.5), places=places))
     file = StateFile(tmp_path / "site-test.json")
     file.save(state)
     assert opened(file.path)[0].loaded == state
@@ -159,7 +159,7 @@ def test_a_file_torn_anywhere_is_kept_aside(tmp_path):
     for size in range(len(FORMAT_1)):
         file.path.write_text(FORMAT_1[:size])
         state, problem = file.load()
-        assert state == State()
+        assert state == SavedState()
         assert "is damaged and is kept as site.damaged" in problem
         assert (tmp_path / "site.damaged").read_text() == FORMAT_1[:size]
 
@@ -176,9 +176,9 @@ def test_a_newer_format_is_refused_and_left_alone(tmp_path):
 def test_even_constant_news_writes_under_a_megabyte_a_day(tmp_path, nodes):
     file, node = (
         StateFile(tmp_path / "site.json"),
-        SavedNode(timeout_s=150, gain_db=1.25, last=State.model_validate_json(FORMAT_1).nodes["7"].last),
+        SavedNode(timeout_s=150, gain_db=1.25, last=SavedState.model_validate_json(FORMAT_1).nodes["7"].last),
     )
-    state, written = State(nodes=dict.fromkeys(map(str, range(nodes)), node)), 0
+    state, written = SavedState(nodes=dict.fromkeys(map(str, range(nodes)), node)), 0
     for now_s in range(0, 2 * 86_400, 10):
         if file.due(now_s, news=True):
             file.save(state)

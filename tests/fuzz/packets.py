@@ -26,10 +26,10 @@ from firmware_protocol.fields import signed
 from lorafix.broker.topics import Topics
 from lorafix.config.services import RecordSettings
 from lorafix.daemon import requests
-from lorafix.daemon.state import State
+from lorafix.daemon.state import SavedState
 from lorafix.errors import InputError
 from lorafix.files import read_links
-from lorafix.outputs.messages import Fix, Messages
+from lorafix.outputs.messages import Messages, SavedPosition
 from lorafix.outputs.recorder import Recorder
 from lorafix.readings.ingest import Ingest
 from lorafix.readings.lorawan.events import SKIPPED, parse_event
@@ -137,7 +137,7 @@ def ingest(data):
     assert sink.frames.total() + own >= count
     assert np.isfinite(batch.level_dbm).all()
     assert (batch.tx != batch.rx).all()
-    State(counters=guard.export())
+    SavedState(counters=guard.export())
     recorder.flush()
     return recorder.path.read_bytes().count(b"\n") > 1 and len(read_links(recorder.path).tx) > 0
 
@@ -180,11 +180,11 @@ def request(data):
 def retained_position(data):
     """A ValueError, or a position that can be published and saved again."""
     try:
-        node = Fix.model_validate_json(data).state("7")
+        node = SavedPosition.model_validate_json(data).state("7")
     except ValueError:
         return False
     json.dumps(Messages(Site()).position(node), allow_nan=False)
-    return bool(Fix.of(node).model_dump_json())
+    return bool(SavedPosition.of(node).model_dump_json())
 
 
 @target(*UPLINKS)

@@ -8,7 +8,7 @@ import math
 import numpy as np
 
 from lorafix.presence.layout import PlacedNode
-from lorafix.presence.tracker import Tracker
+from lorafix.presence.tracker import PeopleTracker
 from lorafix.readings.columns import Readings
 
 WAVELENGTH_M = 0.345
@@ -66,7 +66,7 @@ class Room:
         self.shadowing_db = self.random.normal(0, 3, (len(xy), len(xy)))
         self.shadowing_db += self.shadowing_db.T
         self._phase_s = self.random.uniform(0, interval_s, len(xy))
-        self.tracker = tracker or Tracker()
+        self.tracker = tracker or PeopleTracker()
         self.tell()
 
     def tell(self, moving=(), radius_m=0.0):

@@ -7,7 +7,7 @@ import pytikhonov
 from lorafix.presence import tikhonov
 from lorafix.presence.layout import Layout, PlacedNode
 from lorafix.presence.tikhonov import Tikhonov, ellipse_weights
-from lorafix.presence.tracker import Tracker
+from lorafix.presence.tracker import PeopleTracker
 from tests.presence.room import Room, errors_m, ring, stroll
 
 
@@ -62,7 +62,7 @@ def test_few_links_and_many_pixels_give_no_corner_but_still_an_image():
 
 
 def test_a_ripple_in_the_curve_is_not_taken_for_a_corner():
-    room = Room(ring(30, 20), fading_db=2, tracker=Tracker("tikhonov"))
+    room = Room(ring(30, 20), fading_db=2, tracker=PeopleTracker("tikhonov"))
     room.run(20)
     assert np.median(errors_m(room.run(12, stroll(20))[4:])) < 1.5
     curve = room.tracker.l_curve()
@@ -80,7 +80,7 @@ def test_no_change_gives_no_corner_and_a_blank_image():
 def test_it_factors_once_per_geometry(monkeypatch):
     geometries = []
     monkeypatch.setattr(tikhonov, "ellipse_weights", lambda at: geometries.append(at) or ellipse_weights(at))
-    room = Room(ring(12, 8), tracker=Tracker("tikhonov"))
+    room = Room(ring(12, 8), tracker=PeopleTracker("tikhonov"))
     room.run(20)
     for _ in range(5):
         room.xy += room.random.normal(0, 0.02, room.xy.shape)

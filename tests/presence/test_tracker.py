@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from lorafix.presence.layout import PlacedNode
-from lorafix.presence.tracker import Tracker
+from lorafix.presence.tracker import PeopleTracker
 from lorafix.readings.columns import Readings
 from tests.presence.room import Room, errors_m, nobody, ring, scattered, share_present, stroll
 
@@ -27,7 +27,7 @@ def sitting(time_s):
 
 
 def test_with_no_nodes_it_says_why_it_cannot_tell():
-    tracker = Tracker()
+    tracker = PeopleTracker()
     tracker.mark_empty()
     tracker.add(Readings.of("ab", [0], [1], [-60]))
     presence = tracker.update(0.0)
@@ -133,7 +133,7 @@ def test_what_has_not_moved_for_a_day_is_furniture():
 @pytest.mark.parametrize("fading_db", [1, 2.5])
 @pytest.mark.parametrize("people", [sitting, nobody])
 def test_one_round_of_an_empty_site_is_enough_to_find_somebody_who_then_stands_still(people, fading_db):
-    room = Room(ring(16, 8), fading_db=fading_db, tracker=Tracker(empty_until_s=1.5))
+    room = Room(ring(16, 8), fading_db=fading_db, tracker=PeopleTracker(empty_until_s=1.5))
     room.run(1)
     results = room.run(60, people)
     if people is nobody:
@@ -258,7 +258,7 @@ def test_zones_tell_where_somebody_sits(interval_s):
 
 @pytest.mark.parametrize("method", ["auto", "tikhonov"])
 def test_the_image_is_brightest_at_the_person_and_dark_without_one(method):
-    room = learned(ring(16, 8), tracker=Tracker(method))
+    room = learned(ring(16, 8), tracker=PeopleTracker(method))
     assert room.tracker.image().values.max() < 0.3
     assert errors_m(room.run(8, sitting))[-1] < 1
     image = room.tracker.image()
@@ -269,7 +269,7 @@ def test_the_image_is_brightest_at_the_person_and_dark_without_one(method):
 
 
 def test_nobody_is_placed_outside_the_outline():
-    results = learned(tracker=Tracker(outline=LEFT)).run(40, stroll(8))
+    results = learned(tracker=PeopleTracker(outline=LEFT)).run(40, stroll(8))
     assert max(person.x for presence, _ in results for person in presence.people) <= 4
 
 
@@ -283,7 +283,7 @@ def test_a_site_too_wide_for_a_body_to_matter_says_so():
 def test_any_order_of_events_gives_well_formed_answers(seed):
     random = np.random.default_rng(seed)
     xy = scattered(9, 8, seed) * (1, seed % 4 > 0)  # some sites are a line
-    room = Room(xy, channels=2, seed=seed, tracker=Tracker(("auto", "tikhonov")[seed % 2]))
+    room = Room(xy, channels=2, seed=seed, tracker=PeopleTracker(("auto", "tikhonov")[seed % 2]))
     for _ in range(250):
         node, event = random.integers(9), random.integers(60)
         if event == 0:
@@ -311,7 +311,7 @@ def test_memory_is_bounded_however_many_nodes_and_channels():
     positions = {f"n{k}": PlacedNode(x, y, 0.0) for k, (x, y) in enumerate(scattered(500, 60))}
     tx, rx = np.transpose([(a, b) for a in range(4) for b in range(500) if a != b])
     tracemalloc.start()
-    tracker = Tracker()
+    tracker = PeopleTracker()
     tracker.set_nodes(positions)
     for step in range(40):
         steps = np.full(len(tx), step)

@@ -6,7 +6,7 @@ import random
 import numpy as np
 import pytest
 
-from lorafix.daemon.state import State
+from lorafix.daemon.state import SavedState
 from lorafix.readings.reading import Reading
 from lorafix.simulation.terrain import Terrain
 from tests.support.daemon import ANCHORS, THINGS
@@ -92,7 +92,7 @@ def test_a_node_that_is_off_the_site_stays_so_through_a_restart():
     first, tags = Rig(site=OUTLINE), THINGS | {"9": (15.0, 8.0)}
     first.talk(ANCHORS | tags, 20, loss=deaf)
     first.talk(ANCHORS | tags | {"9": (50.0, 8.0)}, 20, loss=deaf)
-    rig = Rig(site=OUTLINE, state=State.of(first.tracking))
+    rig = Rig(site=OUTLINE, state=SavedState.of(first.tracking))
     rig.talk(ANCHORS | tags | {"9": (50.0, 8.0)}, 40, loss=deaf)
     assert {row["on_site"] for row in rig.sent("nodes/9/position")} == {False}
 
@@ -170,7 +170,7 @@ def test_the_first_rounds_after_a_start_an_outage_or_a_restart_publish_nothing_w
     check(rig, 0)
     rig.wait(300)
     check(rig, rig.now_s)
-    check(Rig(anchors, state=State.of(rig.tracking)), 0)
+    check(Rig(anchors, state=SavedState.of(rig.tracking)), 0)
 
 
 def test_a_lorawan_device_is_placed_from_its_first_uplink_without_a_solve():

@@ -7,7 +7,7 @@ import tracemalloc
 import pytest
 
 from firmware_protocol import AirProfile, NodeConfig
-from lorafix.daemon.state import State
+from lorafix.daemon.state import SavedState
 from lorafix.readings.reading import Reading
 from lorafix.simulation.network import Simulation
 from tests.support.daemon import ANCHORS, THINGS
@@ -169,7 +169,7 @@ def test_a_moved_anchor_is_named_once():
 def test_a_restart_flickers_nobody_and_leaves_nobody_online_who_is_absent():
     first = Rig(zones=HALVES)
     first.talk(EVERYONE, 20)
-    rig = Rig(zones=HALVES, state=State.of(first.tracking))
+    rig = Rig(zones=HALVES, state=SavedState.of(first.tracking))
     rig.wait(10)
     rig.talk({node: at for node, at in EVERYONE.items() if node != "8"}, 6)
     assert rig.sent("nodes/5/availability") == ["online"]

@@ -11,7 +11,7 @@ from lorafix.locate.position import Position
 from lorafix.site.model import Site
 from lorafix.track.events import NodeEvent, PositionChanged
 from lorafix.track.pipeline import INTERVAL_S
-from lorafix.track.replay import Replay
+from lorafix.track.replay import TrackReplay
 
 _values = attrgetter(*(each.name for each in fields(Position)))
 
@@ -62,7 +62,7 @@ def track(
     interval_s = inputs.settings.solver.interval_s if inputs.settings else INTERVAL_S
     positions, events = list[TimedPosition](), list[TrackEvent]()
     with progress("Tracking") as done:
-        replay = Replay(inputs.readings, site, options, survey, done, interval_s)
+        replay = TrackReplay(inputs.readings, site, options, survey, done, interval_s)
         for event in replay:
             if isinstance(event, PositionChanged):
                 positions.append(TimedPosition(*_values(event.node.position), time=event.time_s))

@@ -57,7 +57,7 @@ class Broker:
         self._settings, self._status_topic, self._table = settings, status_topic, table
         self._session: Session | None = None
         self._handlers: dict[str, Callable[[Message], None]] = {}
-        self._marking: set[str] = set()
+        self._marking_retained: set[str] = set()
         self._refused: dict[str, str] = {}  # the broker's reason, by topic
         self._clearing: set[str] = set()  # retained topics that the broker has yet to agree to clear
         self._retained: dict[str, bytes] = {}
@@ -72,7 +72,7 @@ class Broker:
         """Call before `run`. For `mark_retained`, see `Session.subscribe`."""
         self._handlers[topic_filter] = handler
         if mark_retained:
-            self._marking.add(topic_filter)
+            self._marking_retained.add(topic_filter)
 
     def holds(self, topic: str) -> bool:
         return topic in self._retained
@@ -105,8 +105,7 @@ class Broker:
         self._flush()
 
     def problems(self) -> Iterator[Problem]:
-        if self.status.problem:
-            problem = self.status.problem
+        if problem := self.status.problem:
             yield Problem.of("broker_unavailable", problem, blocking=True, subject=problem)
         user = f"the user {self._settings.username}" if self._settings.username else "clients without a login"
         root = "/".join((self._status_topic or "").split("/")[:2])
@@ -119,9 +118,8 @@ class Broker:
             yield Problem("publish_refused", cause, fix, blocking=bool(results))
         if self.refused_filters:
             cause = f"the broker refuses the subscription to {', '.join(sorted(self.refused_filters))}"
-            yield Problem(
-                "subscription_refused", cause, f"in the broker's ACL, let {user} subscribe and read"
-            )
+            fix = f"in the broker's ACL, let {user} subscribe and read"
+            yield Problem("subscription_refused", cause, fix)
         elif self._echoes.missing():
             unconfirmed = self.status.version != "5"
             loss = "it may be dropping them" if unconfirmed else "requests may not arrive"
@@ -222,7 +220,7 @@ class Broker:
 
     def _subscribe(self, session: Session, filters: Iterable[str]) -> None:
         for topic_filter in filters:
-            session.subscribe(topic_filter, mark_retained=topic_filter in self._marking)
+            session.subscribe(topic_filter, mark_retained=topic_filter in self._marking_retained)
 
     def _subscribed(self, topic_filter: str, refusal: str | None) -> None:
         (self.refused_filters.add if refusal else self.refused_filters.discard)(topic_filter)

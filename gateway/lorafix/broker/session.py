@@ -92,11 +92,10 @@ class Session:
 
         Raises BrokerError, whose advice names `table` as the place of the settings.
         """
-        where = "the broker at {}:{}".format(*settings.address)
 
         async def attempt(version: MQTTProtocolVersion) -> Self:
-            client = await in_thread(lambda: _connect(settings, version, client_id, will_topic, where, table))
-            session = cls(client, where, table)
+            client = await in_thread(lambda: _connect(settings, version, client_id, will_topic, table))
+            session = cls(client, _where(settings), table)
             await session._handshake(settings.keepalive_s)
             return session
 
@@ -166,9 +165,7 @@ class Session:
 
     def _answered(self, reason: ReasonCode, limits: Properties | None) -> None:
         self._refusal = reason if reason.is_failure else None
-        self._most_unacknowledged = min(
-            MAX_UNACKNOWLEDGED, getattr(limits, "ReceiveMaximum", MAX_UNACKNOWLEDGED)
-        )
+        self._most_unacknowledged = min(MAX_UNACKNOWLEDGED, getattr(limits, "ReceiveMaximum", 0xFFFF))
         self._settled.set()
 
     def _done(self, report: Callable[[str, str | None], None], mid: int, reason: ReasonCode) -> None:
@@ -216,22 +213,20 @@ class Session:
             self._settled.set()
 
 
+def _where(settings: Mqtt) -> str:
+    return "the broker at {}:{}".format(*settings.address)
+
+
 def _connect(
-    settings: Mqtt,
-    version: MQTTProtocolVersion,
-    client_id: str,
-    will_topic: str | None,
-    where: str,
-    table: str,
+    settings: Mqtt, version: MQTTProtocolVersion, client_id: str, will_topic: str | None, table: str
 ) -> ReadAheadClient:
+    where, password = _where(settings), settings.password.get_secret_value() if settings.password else None
     client = ReadAheadClient(
         CallbackAPIVersion.VERSION2, client_id, protocol=version, reconnect_on_failure=False
     )
     client.max_inflight_messages_set(0)  # `has_room` is the bound
     if settings.username is not None:
-        client.username_pw_set(
-            settings.username, settings.password.get_secret_value() if settings.password else None
-        )
+        client.username_pw_set(settings.username, password)
     if settings.tls:
         client.tls_set_context(tls_context(settings, table))
     if will_topic:
@@ -239,15 +234,11 @@ def _connect(
     try:
         client.connect(*settings.address, keepalive=settings.keepalive_s)
     except ssl.SSLCertVerificationError as error:
-        fix = f"check {table} host and ca_file, and this machine's clock"
-        raise BrokerError(
-            f"{where} has a certificate that is not trusted ({error.verify_message}); {fix}"
-        ) from None
+        cause = f"{where} has a certificate that is not trusted ({error.verify_message})"
+        raise BrokerError(f"{cause}; check {table} host and ca_file, and this machine's clock") from None
     except (OSError, UnicodeError) as error:
-        cause = getattr(error, "strerror", None) or error
-        raise BrokerError(
-            f"cannot reach {where} ({cause}); check that it runs, and {table} host, port and tls"
-        ) from None
+        cause = f"cannot reach {where} ({getattr(error, 'strerror', None) or error})"
+        raise BrokerError(f"{cause}; check that it runs, and {table} host, port and tls") from None
     if client.socket() is None:
         raise BrokerError(f"{where} closed the connection at once; check {table} port and tls")
     return client

@@ -1,6 +1,5 @@
 """Reading a config file, and wording its mistakes. No message quotes a value, since it may be a secret."""
 
-import difflib
 import json
 import os
 import re
@@ -222,6 +221,8 @@ def _shown(key: str) -> str:
 
 
 def _unknown_key(key: str, known: list[str], table: str | None = None) -> str:
+    import difflib  # a daemon with a sound config need not load it
+
     homes = [
         f"[[{other}]]" if _repeats(other) else f"[{other}]"
         for other in Settings.model_fields

@@ -1,10 +1,12 @@
-"""What each request does."""
+"""What each request does. A method has the name of its action."""
 
 import time
 from collections.abc import Mapping
+from dataclasses import dataclass
 from typing import Any
 
 from firmware_protocol import ReplayGuard
+from lorafix.daemon.requests import Action
 from lorafix.daemon.sensing import Sensing
 from lorafix.daemon.solving import Solving
 from lorafix.errors import InputError
@@ -14,25 +16,21 @@ from lorafix.track.events import NodeForgotten
 from lorafix.track.pipeline import Pipeline
 
 
+@dataclass
 class Actions:
-    def __init__(
-        self,
-        pipeline: Pipeline,
-        solving: Solving,
-        guard: ReplayGuard,
-        history: History,
-        sensing: Sensing | None,
-    ) -> None:
-        self._pipeline, self._solving, self._guard, self._history = pipeline, solving, guard, history
-        self._sensing = sensing
-        self.by_name = {
-            "forget": self._forget,
-            "solve": self._solve,
-            "reset_calibration": self._reset_calibration,
-            "empty": self._empty,
+    _pipeline: Pipeline
+    _solving: Solving
+    _guard: ReplayGuard
+    _history: History
+    _sensing: Sensing | None
+
+    def by_name(self) -> dict[str, Action]:
+        return {
+            action.__name__: action
+            for action in (self.forget, self.solve, self.reset_calibration, self.empty)
         }
 
-    async def _forget(self, request: Mapping[str, Any]) -> dict[str, Any]:
+    async def forget(self, request: Mapping[str, Any]) -> dict[str, Any]:
         if type(request.get("node")) not in (str, int):
             raise InputError('name the node, as in {"node": "7"}')
         spelling = normal_id(str(request["node"]))
@@ -48,17 +46,17 @@ class Actions:
                 raise InputError("no node has that id")
         return {"node": node_id}
 
-    async def _solve(self, request: Mapping[str, Any]) -> dict[str, Any]:
+    async def solve(self, request: Mapping[str, Any]) -> dict[str, Any]:
         await self._solving.now()
         figures = self._solving.figures()
         return {key: figures[key] for key in ("nodes", "model", "solve_ms")}
 
-    async def _reset_calibration(self, request: Mapping[str, Any]) -> dict[str, Any]:
+    async def reset_calibration(self, request: Mapping[str, Any]) -> dict[str, Any]:
         self._pipeline.reset_calibration()
         self._pipeline.reports.republish()
-        return await self._solve(request)
+        return await self.solve(request)
 
-    async def _empty(self, request: Mapping[str, Any]) -> dict[str, Any]:
+    async def empty(self, request: Mapping[str, Any]) -> dict[str, Any]:
         if self._sensing is None:
             raise InputError("presence is off; set [presence] enabled = true")
         self._sensing.mark_empty()

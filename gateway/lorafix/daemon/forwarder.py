@@ -11,7 +11,7 @@ from lorafix.config import Settings
 from lorafix.config.radios import PacketRadio
 from lorafix.daemon.health import Health
 from lorafix.daemon.receivers import Receivers
-from lorafix.daemon.reception import SHORTEST_WAIT_S, WAIT_INTERVALS, Deafness
+from lorafix.daemon.reception import SHORTEST_WAIT_S, WAIT_INTERVALS, SilenceCheck
 from lorafix.readings.reading import Packet
 from lorafix.site.ids import loose_id
 from lorafix.system.lifetime import on_hangup, run_until_stopped
@@ -38,10 +38,10 @@ class Forwarder:
             lambda: {"frames": dict(self.frames)},
             lambda: None if self.frames["accepted"] else "the first beacon",
         )
-        self._deafness = Deafness(self.frames, radios, settings)
-        self._next_beacon_by_s = time.monotonic() + self._deafness.first_wait_s
+        self._silence = SilenceCheck(self.frames, radios, settings)
+        self._next_beacon_by_s = time.monotonic() + self._silence.first_wait_s
         problems.watch(self._receivers.problems, logged=True)
-        problems.watch(self._deaf)
+        problems.watch(self._silence_problems)
         problems.watch(self._broker.problems)
 
     async def run(self) -> None:
@@ -68,6 +68,6 @@ class Forwarder:
     def rejected(self, reason: str) -> None:
         self.frames[reason] += 1
 
-    def _deaf(self) -> list[Problem]:
-        problem = self._deafness.problem(overdue=time.monotonic() > self._next_beacon_by_s)
+    def _silence_problems(self) -> list[Problem]:
+        problem = self._silence.problem(overdue=time.monotonic() > self._next_beacon_by_s)
         return [problem] if problem else []

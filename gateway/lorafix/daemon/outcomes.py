@@ -1,12 +1,13 @@
 """Health judged by outcomes: are others heard, are enough anchors among them, and are nodes placed?"""
 
-import statistics
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
+import numpy as np
+
 from lorafix.config import Settings
 from lorafix.config.radios import PacketRadio
-from lorafix.daemon.reception import ChannelLoad, Deafness
+from lorafix.daemon.reception import ChannelLoad, SilenceCheck
 from lorafix.errors import MOST_NAMED, listed
 from lorafix.limits import FEWEST_ANCHORS
 from lorafix.readings.diagnosis import input_problems
@@ -21,7 +22,7 @@ SETTLING_ROUNDS = 4  # after so many readings of the average link, a node that i
 SHORTEST_SETTLING_S = 5.0
 
 
-class Outcomes:
+class SiteCheck:
     """Silence is judged against the nodes' own pace, so that a slow network raises no alarm."""
 
     def __init__(
@@ -35,13 +36,11 @@ class Outcomes:
         self.waiting_for: str | None = self._first  # as of the last `problems`; None once locating
         self._pipeline, self._clock = pipeline, clock
         self._own = {radio.node for radio in settings.radios if isinstance(radio, PacketRadio)}
-        self._deafness = Deafness(pipeline.ingest.frames, radios, settings)
+        self._silence = SilenceCheck(pipeline.ingest.frames, radios, settings)
         self._load = ChannelLoad(settings.air.profile(), clock)
         pipeline.ingest.on_beacon = self._load.note
         remembered_s = [node.pace_timeout_s for node in pipeline.roster if node.pace_timeout_s]
-        self._first_due_s = clock() + (
-            statistics.median(remembered_s) if remembered_s else self._deafness.first_wait_s
-        )
+        self._first_due_s = clock() + float(np.median(remembered_s or [self._silence.first_wait_s]))
         self._hearing_since: tuple[float, int] | None = None  # the time, and the count of readings then
         self._settled_s: float | None = None
 
@@ -52,7 +51,7 @@ class Outcomes:
         online = [node for node in others if node.online]
         self._note_progress(online, now_s)
         overdue = not online and (bool(others) or now_s > self._first_due_s or not patient)
-        deaf = self._deafness.problem(overdue)
+        deaf = self._silence.problem(overdue)
         if deaf and deaf.code == "all_offline" and not others:  # frames came, but no id passed probation
             cause = f"{ingest.frames['accepted']:,} frames were accepted, but no link was measured twice"
             fix = "wait for a second round, or check that each node keeps one id"
@@ -61,7 +60,7 @@ class Outcomes:
         found = list(input_problems(ingest, now_s))
         if deaf and not any(problem.blocking for problem in found):
             found.append(deaf)
-        if online or not self._deafness.lorawan:  # whose anchors come with the uplinks
+        if online or not self._silence.lorawan:  # whose anchors come with the uplinks
             found += self._anchor_problems(online, settled)
         sought = self._sought(online)
         placed = any(node.position.x is not None for node in sought)
@@ -87,9 +86,8 @@ class Outcomes:
             counted = links and readings - readings_then >= SETTLING_ROUNDS * links
             stated_s = max(node.interval_s or 0 for node in online)
             waited_s = now_s - since_s
-            if waited_s > max(SHORTEST_SETTLING_S, 2 * stated_s) and (
-                counted or waited_s > statistics.median(node.timeout_s for node in online)
-            ):
+            timed_out = waited_s > np.median([node.timeout_s for node in online])
+            if waited_s > max(SHORTEST_SETTLING_S, 2 * stated_s) and (counted or timed_out):
                 self._settled_s = now_s
 
     def _anchor_problems(self, online: Sequence[RosterEntry], settled: bool) -> Iterator[Problem]:
@@ -120,11 +118,9 @@ class Outcomes:
 
     def _anchor_fix(self, absent: Sequence[RosterEntry], online: Sequence[RosterEntry]) -> str:
         strangers = [node for node in online if node.id not in self._pipeline.site.nodes]
-        pairs = [(node.id, other) for node in absent[:MOST_NAMED] if (other := _look_alike(node, strangers))]
-        if pairs:
-            return "spell each id in the config as it is on air: " + ", ".join(
-                f"{a!r} as {b!r}" for a, b in pairs
-            )
+        on_air = {node.id: _look_alike(node, strangers) for node in absent[:MOST_NAMED]}
+        if misspelt := ", ".join(f"{given!r} as {heard!r}" for given, heard in on_air.items() if heard):
+            return f"spell each id in the config as it is on air: {misspelt}"
         fix = "check that they are on and in range"
         if self._pipeline.ingest.frames["bad_tag"]:
             fix += ", that they have this site's [network] key"
@@ -150,7 +146,5 @@ class Outcomes:
 
 def _look_alike(anchor: RosterEntry, candidates: Iterable[RosterEntry]) -> str | None:
     """An id on air that differs from that of an unheard anchor only in case, punctuation or leading zeros."""
-    plain = loose_id(anchor.id)
-    return (
-        None if anchor.heard else next((node.id for node in candidates if loose_id(node.id) == plain), None)
-    )
+    alike = (node.id for node in candidates if loose_id(node.id) == loose_id(anchor.id))
+    return None if anchor.heard else next(alike, None)

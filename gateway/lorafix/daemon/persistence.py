@@ -6,7 +6,7 @@ import time
 from pathlib import Path
 
 from firmware_protocol import ReplayGuard
-from lorafix.daemon.state import State, StateFile
+from lorafix.daemon.state import SavedState, StateFile
 from lorafix.limits import FEWEST_ANCHORS, MAX_NODES
 from lorafix.site.model import Site
 from lorafix.system.flushing import keep_flushing
@@ -31,17 +31,17 @@ class Persistence:
         self._key_id = hashlib.sha256(b"lorafix key id" + (key or b"")).hexdigest()[:8]
         self._digest: int | None = None
         state = self._load(site, lorawan)
-        self._readable, self.loaded = state is not None, state or State()
+        self._readable, self.loaded = state is not None, state or SavedState()
         counters = self.loaded.counters if self.loaded.key_id == self._key_id else None
         self.guard = ReplayGuard(counters, 2 * MAX_NODES)
 
     async def run(self, pipeline: Pipeline) -> None:
         """Save now and then, and at the end. A file that could not be read is not overwritten."""
-        self.loaded = State()  # the pipeline has it now
+        self.loaded = SavedState()  # the pipeline has it now
         if self._readable:
             await keep_flushing(lambda last: self._save(pipeline, last), LOOK_S)
 
-    def _load(self, site: Site, lorawan: bool) -> State | None:
+    def _load(self, site: Site, lorawan: bool) -> SavedState | None:
         for _ in range(TRIES):
             try:
                 state, damage = self._file.load()
@@ -52,7 +52,7 @@ class Persistence:
             # A site without anchors may be in the middle of an edit, unless they are LoRaWAN gateways.
             if (lorawan or len(site.anchors) >= FEWEST_ANCHORS) and state.is_of_another(site):
                 damage = self._file.set_aside("is of a site with other anchors", ".other")
-                state = State(key_id=state.key_id, counters=state.counters)
+                state = SavedState(key_id=state.key_id, counters=state.counters)
             if damage:
                 log.warning(damage)
             return state
@@ -66,7 +66,7 @@ class Persistence:
     async def _save(self, pipeline: Pipeline, last: bool) -> None:
         digest = _digest(pipeline)
         if last or self._file.due(time.monotonic(), news=digest != self._digest):
-            state, problem = State.of(pipeline, self._key_id, self.guard.export()), None
+            state, problem = SavedState.of(pipeline, self._key_id, self.guard.export()), None
             try:
                 await in_thread(lambda: self._file.save(state))
                 self._digest = digest

@@ -1,10 +1,11 @@
 """Whether the radios hear other nodes, and if not, the likely cause."""
 
-import statistics
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from functools import cache
 from typing import NamedTuple
+
+import numpy as np
 
 from firmware_protocol import AirProfile, Beacon
 from lorafix.config import Settings
@@ -62,7 +63,7 @@ def refusal_problem(refused: Counter[str], lorawan: bool, overdue: bool = False)
     return Problem(*advice, blocking=True)
 
 
-class Deafness:
+class SilenceCheck:
     """`frames` counts each outcome; a gateway's own beacons are not among them."""
 
     def __init__(self, frames: Counter[str], radios: Sequence[RadioStatus], settings: Settings) -> None:
@@ -88,13 +89,12 @@ class Deafness:
         if self.lorawan:
             fix = f"check that devices send, and that the server publishes on {self._radios[0].source}"
         if ever_heard:
-            return Problem(
-                "all_offline", "nothing has been heard for so long that every node is offline", fix, True
-            )
+            cause = "nothing has been heard for so long that every node is offline"
+            return Problem("all_offline", cause, fix, True)
         return Problem("nothing_heard", "nothing has been heard since the start", fix, True)
 
 
-class _Sender(NamedTuple):
+class _Traffic(NamedTuple):
     heard_s: float
     counter: int
     interval_s: float
@@ -107,7 +107,7 @@ class ChannelLoad:
 
     def __init__(self, profile: AirProfile, clock: Callable[[], float]) -> None:
         self._airtime_s, self._clock = cache(profile.airtime_s), clock
-        self._senders: dict[int, _Sender] = {}
+        self._senders: dict[int, _Traffic] = {}
 
     def note(self, beacon: Beacon, size: int) -> None:
         if beacon.timebase is not None:  # beacons in time slots do not collide
@@ -116,7 +116,7 @@ class ChannelLoad:
         if last:
             gap = min(abs(beacon.counter - last.counter), LONGEST_GAP)
             mean = gap if last.sent_per_heard is None else 0.8 * last.sent_per_heard + 0.2 * gap
-        self._senders[beacon.node] = _Sender(
+        self._senders[beacon.node] = _Traffic(
             self._clock(), beacon.counter, beacon.interval_s, self._airtime_s(size), mean
         )
 
@@ -130,7 +130,7 @@ class ChannelLoad:
         senders = self._senders.values()
         gaps = [sender.sent_per_heard for sender in senders if sender.sent_per_heard]
         load = sum(sender.airtime_s / sender.interval_s for sender in senders)
-        if load > BUSY_ABOVE and gaps and (lost := 1 - 1 / statistics.median(gaps)) > TOLERABLE_LOSS:
+        if load > BUSY_ABOVE and gaps and (lost := 1 - 1 / np.median(gaps)) > TOLERABLE_LOSS:
             yield Problem(
                 "channel_overloaded",
                 f"the channel is overloaded: even the {len(senders)} nodes that get through lose "

@@ -10,7 +10,7 @@ from lorafix.broker.session import Message
 from lorafix.broker.topics import Topics
 from lorafix.daemon.state import are_of_another
 from lorafix.limits import MAX_MESSAGE_BYTES
-from lorafix.outputs.messages import Fix
+from lorafix.outputs.messages import SavedPosition
 from lorafix.site.ids import is_id
 from lorafix.track.events import Event, NodeForgotten, Output, PositionChanged
 from lorafix.track.pipeline import Pipeline
@@ -25,7 +25,7 @@ class Reconciler:
         self, broker: Broker, topics: Topics, pipeline: Pipeline, publishers: Sequence[Output]
     ) -> None:
         self._broker, self._topics, self._pipeline, self._publishers = broker, topics, pipeline, publishers
-        self._left: dict[str, Fix | None] = {}
+        self._left: dict[str, SavedPosition | None] = {}
         self._found = asyncio.Event()
         self.done = asyncio.Event()  # with the first connection's messages
         for leaf in ("availability", "position"):
@@ -57,7 +57,7 @@ class Reconciler:
             self._left.setdefault(node_id, None)
             if message.topic.endswith("/position") and len(message.payload) <= MAX_MESSAGE_BYTES:
                 with contextlib.suppress(ValueError):
-                    self._left[node_id] = Fix.model_validate_json(message.payload)
+                    self._left[node_id] = SavedPosition.model_validate_json(message.payload)
             self._found.set()
 
     def _adopt(self) -> None:

@@ -18,7 +18,7 @@ from lorafix.daemon.actions import Actions
 from lorafix.daemon.bus import Bus
 from lorafix.daemon.health import Health
 from lorafix.daemon.lock import SiteLock
-from lorafix.daemon.outcomes import Outcomes
+from lorafix.daemon.outcomes import SiteCheck
 from lorafix.daemon.persistence import Persistence
 from lorafix.daemon.receivers import Receivers
 from lorafix.daemon.references.file import references_path
@@ -36,28 +36,19 @@ from lorafix.outputs.messages import presence_payload
 from lorafix.outputs.mqtt import MqttOutput
 from lorafix.outputs.stamps import unix_time
 from lorafix.outputs.web.output import WebOutput
-from lorafix.outputs.web.source import Source
+from lorafix.outputs.web.source import DaemonView
 from lorafix.readings.reading import Reading
-from lorafix.site.model import Site
 from lorafix.system import footprint
 from lorafix.system.lifetime import Run, run_until_stopped
 from lorafix.system.problems import Problem, Problems
 from lorafix.system.storage import state_directory
 from lorafix.track.pipeline import TICK_S, Pipeline
 
-RELEASE_EVERY_S = 10.0
 STALLED_S = 300.0  # work that has taken this long is hung, and starves the watchdog
 
 
 def _record(add: Callable[[Reading], None], time_s: float, reading: Reading) -> None:
     add(reading._replace(time_s=unix_time(time_s)))
-
-
-async def _release_memory() -> None:
-    """What the event loop's own work has freed."""
-    while True:
-        await asyncio.sleep(RELEASE_EVERY_S)
-        footprint.release()
 
 
 class Service:
@@ -93,10 +84,10 @@ class Service:
         self._solving = Solving(pipeline, solver.interval_s, problems, self._take_readings)
         first_counter = max(persistence.guard.export().values(), default=0) + 1
         self.receivers = receivers = Receivers(settings, key, broker, pipeline.ingest, first_counter)
-        reloader = Reloader(settings, config, problems, self._change_site)
+        reloader = Reloader(settings, config, problems, pipeline.configure)
 
         # In the order of the data's path, since the first fault is the verdict.
-        outcomes = Outcomes(pipeline, receivers.statuses, settings, time.monotonic)
+        outcomes = SiteCheck(pipeline, receivers.statuses, settings, time.monotonic)
         problems.watch(receivers.problems, logged=True)
         for source in outcomes.problems, receivers.refusals, self._pipeline_problems, broker.problems:
             problems.watch(source)
@@ -118,9 +109,9 @@ class Service:
         self._sensing = sensing
 
         actions = Actions(pipeline, self._solving, persistence.guard, history, sensing)
-        requests = Requests(broker, topics, actions.by_name | references.actions)
+        requests = Requests(broker, topics, actions.by_name() | references.actions)
         reconciler = Reconciler(broker, topics, pipeline, [discovery, mqtt])
-        shown = Source(
+        shown = DaemonView(
             settings,
             config,
             history.archive,
@@ -144,7 +135,6 @@ class Service:
             "ticks": self._tick,
             "solves": self._solving.run,
             "health": health.run,
-            "memory": _release_memory,
             "lock": lock.run,
             "requests": partial(requests.run, reconciler.done),
             "reloads": reloader.run,
@@ -156,10 +146,6 @@ class Service:
         gc.collect()
         gc.freeze()  # what exists now lasts, so the collector need not walk it again
         await run_until_stopped(self._jobs, {"site": self._pipeline.site.id}, self._making_progress, stop)
-
-    def _change_site(self, site: Site) -> None:
-        self._pipeline.configure(site)
-        self._solving.wake()
 
     def _figures(self) -> dict[str, Any]:
         latest = self._sensing and self._sensing.latest
@@ -186,4 +172,5 @@ class Service:
     async def _tick(self) -> None:
         while True:
             self._take_readings()
+            footprint.release()
             await asyncio.sleep(self._sensing.period_s if self._sensing else TICK_S)

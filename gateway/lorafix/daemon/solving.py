@@ -1,7 +1,6 @@
 """The solve loop: one solve at a time, off the event loop."""
 
 import asyncio
-import contextlib
 import time
 from collections.abc import Callable
 from typing import Any
@@ -23,7 +22,6 @@ class Solving:
     ) -> None:
         self._pipeline, self._interval_s, self._problems = pipeline, interval_s, problems
         self._take_readings = take_readings
-        self._wanted = asyncio.Event()
         self._lock = asyncio.Lock()
         self._began_s: float | None = None
 
@@ -49,9 +47,6 @@ class Solving:
             "solve_ms": rounded(solution.solve_ms, 1) if solution else None,
         }
 
-    def wake(self) -> None:
-        self._wanted.set()
-
     async def now(self) -> None:
         """Solve, even without new readings. Raises InputError with the cause of a failure."""
         if failure := await self._solve(forced=True):
@@ -59,11 +54,8 @@ class Solving:
 
     async def run(self) -> None:
         while True:
-            self._wanted.clear()
             await self._solve(forced=False)
-            with contextlib.suppress(TimeoutError):
-                async with asyncio.timeout(min(self._interval_s, TICK_S)):
-                    await self._wanted.wait()
+            await asyncio.sleep(min(self._interval_s, TICK_S))
 
     async def _solve(self, forced: bool) -> str | None:
         async with self._lock:
@@ -90,8 +82,7 @@ class Solving:
                 self._problems.set("solve_overrun", None)
             self._began_s = None
         self._problems.set("solve_failed", None)
-        if not self._pipeline.finish(job, links, solution):
-            self.wake()
+        self._pipeline.finish(job, links, solution)
         return None
 
     def _failed(self, job: Job, error: Exception) -> str:

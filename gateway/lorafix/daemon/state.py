@@ -11,10 +11,8 @@ from firmware_protocol import MAX_COUNTER, MAX_NODE_ID
 from lorafix.config.table import Id, Table
 from lorafix.limits import FEWEST_ANCHORS
 from lorafix.locate.types import Calibration, Model
-from lorafix.outputs.messages import Fix
+from lorafix.outputs.messages import SavedPosition
 from lorafix.outputs.payloads import rounded
-from lorafix.readings.lorawan.gateways import SavedGateways
-from lorafix.readings.reading import Coordinates
 from lorafix.site.model import Site
 from lorafix.system.storage import read_versioned, write_atomically
 from lorafix.track.pipeline import Pipeline
@@ -31,7 +29,7 @@ FrameCounter = Annotated[int, Field(ge=0, le=MAX_COUNTER)]
 Degrees = tuple[Annotated[float, Field(ge=-90, le=90)], Annotated[float, Field(ge=-180, le=180)]]
 
 
-def are_of_another(site: Site, fixes: Mapping[str, Fix]) -> bool:
+def are_of_another(site: Site, fixes: Mapping[str, SavedPosition]) -> bool:
     """Whether they have enough anchors to locate by, and the site has none of those ids or places."""
     anchors = {name: (fix.x, fix.y) for name, fix in fixes.items() if fix.status == "anchor"}
     shared = anchors.keys() & site.nodes.keys() or set(anchors.values()) & set(site.anchors.values())
@@ -42,7 +40,7 @@ class SavedNode(Table):
     timeout_s: float | None = Field(None, gt=0)
     idle_s: float = Field(0, ge=0)
     gain_db: float | None = None
-    last: Fix | None = None
+    last: SavedPosition | None = None
     name: str | None = None  # as its LoRaWAN server calls it
 
 
@@ -53,7 +51,7 @@ class GatewayPlaces(Table):
     places: dict[Id, Degrees] = {}  # noqa: RUF012
 
 
-class State(Table):
+class SavedState(Table):
     version: Literal[1] = 1
     key_id: str = ""  # counters belong to the key under which they were heard
     counters: dict[NodeNumber, FrameCounter] = {}  # noqa: RUF012
@@ -62,15 +60,18 @@ class State(Table):
     gateways: GatewayPlaces | None = None
 
     @classmethod
-    def of(cls, pipeline: Pipeline, key_id: str = "", counters: Mapping[int, int] | None = None) -> "State":
-        known, now_s, gateways = pipeline.calibration(), pipeline.clock(), pipeline.ingest.gateways.export()
+    def of(
+        cls, pipeline: Pipeline, key_id: str = "", counters: Mapping[int, int] | None = None
+    ) -> "SavedState":
+        known, now_s = pipeline.calibration(), pipeline.clock()
+        origin, places = pipeline.ingest.gateways.export()
         gains_db = {**known.gains_db, **pipeline.records.gains_away()} if known else {}
         nodes = {
             node.id: SavedNode.model_construct(
                 timeout_s=node.pace_timeout_s and round(node.pace_timeout_s),
                 idle_s=round(node.idle_s(now_s)),
                 gain_db=rounded(gains_db.get(node.id, math.nan), 2),
-                last=None if state.time_s is None else Fix.of(state),
+                last=None if state.time_s is None else SavedPosition.of(state),
                 name=node.name,
             )
             for node, state in zip(pipeline.roster, pipeline.nodes(), strict=True)
@@ -80,17 +81,13 @@ class State(Table):
             counters=dict(counters or {}),
             model=known.model if known else None,
             nodes=nodes,
-            gateways=GatewayPlaces.model_construct(**vars(gateways))
-            if gateways.origin or gateways.places
-            else None,
+            gateways=GatewayPlaces(origin=origin, places=places) if origin or places else None,
         )
 
     def restore(self, pipeline: Pipeline) -> None:
         """Into a pipeline that has only just been made."""
         if self.gateways:
-            origin = self.gateways.origin and Coordinates(*self.gateways.origin)
-            places = {gateway: Coordinates(*place) for gateway, place in self.gateways.places.items()}
-            pipeline.ingest.gateways.restore(SavedGateways(origin, places))
+            pipeline.ingest.gateways.restore(self.gateways.origin, self.gateways.places)
             pipeline.configure(pipeline.site)
         pipeline.previous, now_s = self.calibration(), pipeline.clock()
         for node_id, saved in self.nodes.items():
@@ -123,16 +120,16 @@ class StateFile:
         self.path = path
         self._wait_s, self._routine_s, self._saved_s = FIRST_WAIT_S, ROUTINE_S, math.nan
 
-    def load(self) -> tuple[State, str | None]:
+    def load(self) -> tuple[SavedState, str | None]:
         """The state, and the problem if it had to start afresh. A damaged file is kept aside.
 
         Raises OSError if the file cannot be read, which says nothing against what it holds.
         """
         try:
             data = read_versioned(self.path, VERSION)
-            return State() if data is None else State.model_validate_json(data), None
+            return SavedState() if data is None else SavedState.model_validate_json(data), None
         except ValueError:
-            return State(), self.set_aside("is damaged", ".damaged")
+            return SavedState(), self.set_aside("is damaged", ".damaged")
 
     def set_aside(self, cause: str, suffix: str) -> str:
         """Returns what to tell the user."""
@@ -152,7 +149,7 @@ class StateFile:
         self._saved_s, self._wait_s = now_s, min(2 * self._wait_s, self._routine_s)
         return True
 
-    def save(self, state: State) -> None:
+    def save(self, state: SavedState) -> None:
         """Blocks, and raises OSError."""
         data = state.model_dump_json(exclude_none=True).encode()
         cost = (math.ceil(len(data) / BLOCK_BYTES) + OVERHEAD_BLOCKS) * BLOCK_BYTES

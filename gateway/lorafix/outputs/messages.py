@@ -55,7 +55,7 @@ class Messages:
         return payload | {"time": stamp(event.time_s)}
 
 
-class Fix(Table):
+class SavedPosition(Table):
     """The part of a position message that outlives a restart, in the state file and on the broker."""
 
     model_config = ConfigDict(extra="ignore")

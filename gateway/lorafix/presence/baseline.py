@@ -44,7 +44,7 @@ _STREAM = np.dtype(
 
 
 @dataclass(frozen=True)
-class Changes:
+class LinkChanges:
     """Readings on streams that have a baseline."""
 
     stream: Indices
@@ -106,7 +106,7 @@ class Baseline:
         """For each pair, the share of its latest readings that were far from the one before."""
         return self._share(self.streams["jumps"])
 
-    def compare(self, stream: Indices, rssi_dbm: Floats, age_s: Floats, known_empty: bool) -> Changes:
+    def compare(self, stream: Indices, rssi_dbm: Floats, age_s: Floats, known_empty: bool) -> LinkChanges:
         """Take readings in, and return how they differ from the baseline."""
         streams = self.streams
         ready = streams["weight"][stream] > 0
@@ -132,9 +132,9 @@ class Baseline:
         bounded = sigmas.clip(-2 * OUTLIER_SIGMAS, 2 * OUTLIER_SIGMAS)
         streams["mean_shift"][stream] = (streams["mean_shift"][stream] + bounded) / 2
         streams["jumps"][stream] = (streams["jumps"][stream] + (np.abs(sigmas - before) > JUMP_SIGMAS)) / 2
-        return Changes(stream, pair, change_db, noise_db2, fade_db, age_s[ready], outlier, onset)
+        return LinkChanges(stream, pair, change_db, noise_db2, fade_db, age_s[ready], outlier, onset)
 
-    def follow(self, changes: Changes, clear: Floats, interval_s: float, pace: float) -> None:
+    def follow(self, changes: LinkChanges, clear: Floats, interval_s: float, pace: float) -> None:
         """Follow drift. `clear` runs from 0, for a reading that a person may have changed, to 1.
 
         Each link's own drift is followed at `pace` times the usual rate, that of the radios at the full rate.

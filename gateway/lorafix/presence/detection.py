@@ -6,7 +6,7 @@ import numpy as np
 
 from lorafix.arrays import Flags, Indices
 from lorafix.presence.layout import CROSSING_BAND, NOBODY, Layout
-from lorafix.presence.person import ENTER, LEAVE, Evidence, PersonTrack, nearest_bands
+from lorafix.presence.person import ENTER, LEAVE, PersonEvidence, PersonTrack, nearest_bands
 from lorafix.presence.response import Ratios
 
 SPLIT_CANDIDATES = 10
@@ -26,7 +26,7 @@ class Detector:
         self._layout = layout
         self.people: list[PersonTrack] = []
         self._candidates = self._new_candidates()
-        self._split_evidence = Evidence(layout)  # that the one person reported is really two
+        self._split_evidence = PersonEvidence(layout)  # that the one person reported is really two
 
     def set_layout(self, layout: Layout) -> None:
         self._layout = layout
@@ -72,7 +72,7 @@ class Detector:
         if len(self.people) == 1:
             self._try_split(time_s, keep, pairs, ratios)
         if self.people != before:
-            self._candidates, self._split_evidence = self._new_candidates(), Evidence(self._layout)
+            self._candidates, self._split_evidence = self._new_candidates(), PersonEvidence(self._layout)
 
     def _new_candidates(self) -> list[PersonTrack]:
         """The first person may be faint or sharp. A further one is judged by the usual model alone."""
@@ -124,7 +124,7 @@ class MotionDetector:
     """On slow links a walker has no one position, but raises the rate at which links become outliers."""
 
     def __init__(self, layout: Layout) -> None:
-        self.evidence = Evidence(layout)
+        self.evidence = PersonEvidence(layout)
         self._quiet_onsets = self._quiet_readings = 0.0
         self._score = 0.0
         self.present = False

@@ -6,12 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lorafix.locate.position import Position
+from lorafix.locate.areas import Areas
+from lorafix.locate.position import NO_ZONE, Position
 from lorafix.presence.layout import PlacedNode
-from lorafix.presence.tracker import Tracker
+from lorafix.presence.tracker import PeopleTracker
 from lorafix.presence.types import Capability, Method, Person, Presence
 from lorafix.readings.columns import Readings
-from lorafix.site.geometry import area, inside
 from lorafix.site.model import Site
 from lorafix.track.events import AvailabilityChanged, Event, NodeForgotten, PositionChanged, SiteChanged
 
@@ -23,7 +23,7 @@ class Step(NamedTuple):
     time_s: float
     presence: Presence
     occupancy: dict[str, float | None]  # the probability that somebody is in each zone; None: cannot tell
-    tracker: Tracker  # of the floor with the most evidence of a person; it changes at the next step
+    tracker: PeopleTracker  # of the floor with the most evidence of a person; it changes at the next step
     floor: int  # that floor's index
 
 
@@ -41,7 +41,8 @@ class Monitor:
     def restart(self) -> None:
         """Forget all but where the nodes are."""
         self.trackers = [
-            Tracker(self._method, floor.outline or None, self._empty_until_s) for floor in self.site.floors
+            PeopleTracker(self._method, floor.outline or None, self._empty_until_s)
+            for floor in self.site.floors
         ]
         self._nodes_changed = True
 
@@ -93,7 +94,7 @@ class Monitor:
             floor = site.floors[site.nodes[node].floor or 0].id
             self._positions[node] = Position(node, x, y, 0.0, "anchor", floor)
         self._polygons = [np.array(zone.polygon) for zone in site.zones]
-        self._bounds = np.array([(p.min(axis=0), p.max(axis=0)) for p in self._polygons]).reshape(-1, 2, 2)
+        self._areas = Areas(site.floors, site.zones)
         self._nodes_changed = True
 
     def _place_nodes(self) -> None:
@@ -130,10 +131,8 @@ class Monitor:
 
     def _on_site(self, person: Person, floor: int) -> Person:
         """With their floor, and the smallest zone that holds them."""
-        place, zones = np.array([person.x, person.y]), self.site.zones
-        near = np.flatnonzero(((self._bounds[:, 0] <= place) & (place <= self._bounds[:, 1])).all(axis=1))
-        holding = [k for k in near if zones[k].floor == floor and inside(self._polygons[k], place)]
-        zone = zones[min(holding, key=lambda k: area(self._polygons[k]))].id if holding else None
+        [k] = self._areas.zone(np.array([(person.x, person.y)]), np.array([floor]))
+        zone = None if k == NO_ZONE else self.site.zones[k].id
         return replace(person, floor=self.site.floors[floor].id, zone=zone)
 
 

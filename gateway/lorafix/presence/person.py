@@ -24,7 +24,7 @@ ENTER = 7.0  # corroborated evidence, in nats, at which a person is announced
 LEAVE = 1.5  # the evidence below which a person is gone
 
 
-class Evidence:
+class PersonEvidence:
     """A log-likelihood ratio for somebody against nobody that fades with time, and each pair's part in it."""
 
     def __init__(self, layout: Layout) -> None:
@@ -59,7 +59,7 @@ class PersonTrack:
         self.sharp = sharp  # which model of a body to use while the evidence is thin
         self._uniform = layout.walkable / layout.walkable.sum()
         self._belief = np.tile(self._uniform / len(PACES_M_S), (len(PACES_M_S), 1))  # (paces, pixels)
-        self.evidence = Evidence(layout)
+        self.evidence = PersonEvidence(layout)
         self.still_since_s = time_s
         self._still_at = np.zeros(2)
         self.confirmed = False  # more than one node's links have lately shown somebody at this spot

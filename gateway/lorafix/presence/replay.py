@@ -40,6 +40,6 @@ def replay(
 def _node_events(readings: Readings, site: Site) -> Iterator[Event]:
     """What the daemon would have published of the nodes. Anchors alone need no locating."""
     if not site.anchors.keys() >= set(readings.nodes):
-        from lorafix.track.replay import Replay
+        from lorafix.track.replay import TrackReplay
 
-        yield from Replay(readings, site)
+        yield from TrackReplay(readings, site)

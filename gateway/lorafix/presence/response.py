@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from lorafix.arrays import Floats, Indices
-from lorafix.presence.baseline import Baseline, Changes
+from lorafix.presence.baseline import Baseline, LinkChanges
 from lorafix.presence.layout import BAND_EXCESS_M, NEAR_BAND, NOBODY, Layout
 
 TAIL = 20.0  # degrees of freedom of the Student t that a change in dB follows
@@ -58,7 +58,7 @@ class Ratios(NamedTuple):
 class Expected(NamedTuple):
     """(readings, bands): what a body in each band would do to each reading."""
 
-    changes: Changes
+    changes: LinkChanges
     drop_db: Floats
     scatter_db2: Floats
 
@@ -83,7 +83,7 @@ class Response:
     def __init__(self) -> None:
         self._gain_sum, self._gain_weight, self._drop_sum_db, self._drop_weight = np.zeros((4, NOBODY + 1))
 
-    def expect(self, changes: Changes, baseline: Baseline, layout: Layout) -> Expected:
+    def expect(self, changes: LinkChanges, baseline: Baseline, layout: Layout) -> Expected:
         streams, stream = baseline.streams, changes.stream
         spread_db2 = SPREAD_DB2 * 10 ** (-SPREAD_PER_FADE * changes.fade_db / 10)
         spread_db2 *= REFERENCE_M / layout.length_m[changes.pair].clip(REFERENCE_M / 2, REFERENCE_M * 2)

@@ -11,7 +11,7 @@ from functools import cached_property
 import numpy as np
 
 from lorafix.arrays import Floats
-from lorafix.presence.baseline import Changes
+from lorafix.presence.baseline import LinkChanges
 from lorafix.presence.layout import Layout
 from lorafix.presence.types import Person
 
@@ -99,7 +99,7 @@ class Imager:
     def _solver(self) -> Tikhonov:
         return Tikhonov(ellipse_weights(self._layout), copies=2)
 
-    def see(self, changes: Changes) -> None:
+    def see(self, changes: LinkChanges) -> None:
         link = changes.stream % len(self.loss_db)
         count = np.bincount(link, minlength=len(self.loss_db))
         total_db = np.bincount(link, -changes.change_db, len(self.loss_db))

@@ -6,7 +6,7 @@ from collections.abc import Collection, Mapping, Sequence
 import numpy as np
 
 from lorafix.arrays import Floats, Indices
-from lorafix.presence.baseline import HISTORY, Baseline, Changes
+from lorafix.presence.baseline import HISTORY, Baseline, LinkChanges
 from lorafix.presence.capability import LEARNING, TRACKING_INTERVAL_S, Assessment, LinkRates, assess
 from lorafix.presence.detection import Detector, MotionDetector
 from lorafix.presence.false_alarms import MovedNodeTest, relearn_ghosts
@@ -34,7 +34,7 @@ CARRIED = "a node is moving, so somebody may be carrying it"
 MOTIONLESS = "something has not moved for hours, and may be a sleeper or furniture"
 
 
-class Tracker:
+class PeopleTracker:
     """Feed it with `set_nodes` and `add`, and ask with `update`. Use it from one thread at a time."""
 
     def __init__(
@@ -192,7 +192,7 @@ class Tracker:
             clear = self._search(changes, elapsed_s)
         baseline.follow(changes, clear, self._interval_s, OCCUPIED_DRIFT if self._detector.people else 1.0)
 
-    def _search(self, changes: Changes, elapsed_s: float) -> Floats:
+    def _search(self, changes: LinkChanges, elapsed_s: float) -> Floats:
         """Weigh the changes for people. Returns how clear of them each reading is, from 0 to 1."""
         layout, baseline, detector = self._layout, self._baseline, self._detector
         suspect = self._moved_nodes.find(baseline, detector.people, self._time_s, self._interval_s)

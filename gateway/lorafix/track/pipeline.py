@@ -119,11 +119,11 @@ class Pipeline:
             snapshot, self.site, self._options, self.previous, moved, carried, self._survey, self._epoch
         )
 
-    def finish(self, job: Job, links: Links, solution: Solution) -> bool:
-        """Publish the outcome. False if the site changed under it."""
+    def finish(self, job: Job, links: Links, solution: Solution) -> None:
+        """Publish the outcome, unless the site has changed meanwhile."""
         if job.epoch != self._epoch:
             self._tracker.moved |= job.moved
-            return False
+            return
         self.solved, self.solves = (links, solution), self.solves + 1
         if solution.model is not None and not job.snapshot.early:
             self.previous = solution
@@ -134,7 +134,6 @@ class Pipeline:
                 state = self.reports.state(node)
                 self._emit(NodeEvent(self._calendar(now_s), "anchor_moved", state, message=notice.message))
         self._schedule.want(self.notices.recheck_s)
-        return True
 
     def reset_calibration(self) -> None:
         """The next solve starts from the readings alone."""

@@ -16,7 +16,7 @@ from lorafix.track.pipeline import INTERVAL_S, LONGEST_PAUSE_S, TICK_S, Pipeline
 QUIET_SHARE = 0.1  # while nothing is heard, each tick lasts this share of the silence so far
 
 
-class Replay:
+class TrackReplay:
     """Iterate once, for the events. Each rests only on readings from up to its own time."""
 
     def __init__(

@@ -15,7 +15,7 @@ WALK_M = 30.0  # the scale of how far a node is taken: seldom just outside the w
 METRES_A_DB = 0.08  # in anchor spacings: the move that shifts a node's links by about a decibel
 
 
-class Roaming:
+class RoamingPrior:
     def __init__(self, radio_map: RadioMap) -> None:
         self._grid = grid = radio_map.grid
         self._usual, self._passing = radio_map.prior, radio_map.passing_prior

@@ -11,7 +11,7 @@ from lorafix.locate.placement import MOST_SOURCES
 from lorafix.locate.radio_map import ODD_GAIN_LOG_ODDS, SHARED_ERROR, Evidence, RadioMap, Tables, misfit
 from lorafix.readings.columns import Readings
 from lorafix.site.model import Site
-from lorafix.track.roaming import Roaming
+from lorafix.track.roaming import RoamingPrior
 
 CHUNK_CELLS = 100_000  # nodes × cells that are scored at once
 KEPT_CELLS = 600_000  # sources × cells whose tables are kept from one step to the next
@@ -44,7 +44,7 @@ class Sightings:
     """Nodes go by their roster indices, whose `names` are given."""
 
     def __init__(self, radio_map: RadioMap, site: Site, names: Sequence[str], fading_db: float) -> None:
-        self.map, self.roaming = radio_map, Roaming(radio_map)
+        self.map, self.roaming = radio_map, RoamingPrior(radio_map)
         self._site, self._fading_db2 = site, fading_db**2
         self.row: Indices = np.array([radio_map.row.get(name, -1) for name in names], np.intp)
         self._kept: tuple[Indices, Tables] | None = None

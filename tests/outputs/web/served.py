@@ -97,7 +97,7 @@ def events(response):
 
 
 class Daemon:
-    """A Source with a real config file, whose state a test sets through its attributes."""
+    """A DaemonView with a real config file, whose state a test sets through its attributes."""
 
     def __init__(self, folder, site=ONE_FLOOR, **web):
         web = {"port": free_port()} | web

@@ -53,7 +53,7 @@ def test_the_origin_stays_as_gateways_come_and_after_a_restart():
     for gateway, xy in GATEWAYS.items():
         gateways.note(gateway, degrees((xy[0] * 5, xy[1] * 5)))
         origins.add(gateways.added_to(Site()).origin)
-    (restarted := Gateways()).restore(gateways.export())
+    (restarted := Gateways()).restore(*gateways.export())
     restarted.note(gateway, degrees((0, 40_000)))
     assert len(origins) == 1
     assert restarted.added_to(Site()) == gateways.added_to(Site())

@@ -9,7 +9,7 @@ from lorafix.cli.setup import Finding, counted
 from lorafix.cli.setup.listening import RadioCheck
 from lorafix.config import Settings
 from lorafix.config.radios import LorawanRadio, PacketRadio
-from lorafix.daemon.outcomes import Outcomes
+from lorafix.daemon.outcomes import SiteCheck
 from lorafix.limits import FEWEST_ANCHORS
 from lorafix.locate.types import Options
 from lorafix.track.pipeline import Pipeline
@@ -34,7 +34,7 @@ class DryRun:
         )
         self.ingest = self._pipeline.ingest
         # It is given no radios, so it leaves their silence to their own findings.
-        self._outcomes = Outcomes(self._pipeline, [], settings, time.monotonic)
+        self._outcomes = SiteCheck(self._pipeline, [], settings, time.monotonic)
 
     def findings(self, checks: Sequence[RadioCheck], listen_s: float) -> Iterator[Finding]:
         pipeline = self._pipeline

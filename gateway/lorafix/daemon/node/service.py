@@ -12,27 +12,9 @@ from lorafix.system.lifetime import run_until_stopped
 log = logging.getLogger(__name__)
 
 
-class _NodeSink:
-    """The sink of a node's radio. With nobody to count bad input, it names each kind once."""
-
-    def __init__(self, beaconer: Beaconer) -> None:
-        self._beaconer = beaconer
-        self._named: set[str] = set()
-
-    def packet(self, packet: Packet) -> None:
-        if reason := self._beaconer.hear(packet):
-            self.rejected(reason)
-
-    def reading(self, reading: Reading) -> None:
-        self.rejected("not_a_packet")
-
-    def rejected(self, reason: str) -> None:
-        if reason not in self._named:
-            self._named.add(reason)
-            log.info("ignoring some of what the radio hears", extra={"reason": reason})
-
-
 class NodeService:
+    """It is its radio's sink. With nobody to count bad input, it names each kind once."""
+
     def __init__(self, settings: Settings) -> None:
         """A ValueError says why these settings make no node."""
         configs = [radio for radio in settings.radios if isinstance(radio, PacketRadio)]
@@ -45,8 +27,21 @@ class NodeService:
             raise ValueError("a node always beacons: remove beacon = false from [[radios]]")
         self._radio = serial_radios.create(self._config, settings.air, settings.network.key_bytes)
         self._beaconer = Beaconer(settings, self._config, self._radio)
+        self._named: set[str] = set()
 
     async def run(self) -> None:
         """Until SIGTERM or SIGINT."""
-        jobs = {"radio": lambda: self._radio.run(_NodeSink(self._beaconer)), "beacons": self._beaconer.run}
+        jobs = {"radio": lambda: self._radio.run(self), "beacons": self._beaconer.run}
         await run_until_stopped(jobs, {"node": self._config.node})
+
+    def packet(self, packet: Packet) -> None:
+        if reason := self._beaconer.hear(packet):
+            self.rejected(reason)
+
+    def reading(self, reading: Reading) -> None:
+        self.rejected("not_a_packet")
+
+    def rejected(self, reason: str) -> None:
+        if reason not in self._named:
+            self._named.add(reason)
+            log.info("ignoring some of what the radio hears", extra={"reason": reason})

@@ -3,7 +3,7 @@
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from typing import Any
 
-from lorafix.daemon.references.collection import Collection
+from lorafix.daemon.references.collection import ReferenceStore
 from lorafix.daemon.references.file import SavedReference, Spot
 from lorafix.errors import InputError
 from lorafix.limits import MAX_COORDINATE_M, MAX_ORIGIN_DISTANCE_M, MAX_STORED_REFERENCES
@@ -18,7 +18,7 @@ class ReferenceActions:
 
     def __init__(
         self,
-        collection: Collection,
+        collection: ReferenceStore,
         pipeline: Pipeline,
         commit: Callable[[], Awaitable[None]],
         refusal: str | None,

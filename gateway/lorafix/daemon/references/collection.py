@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from lorafix.daemon.references.file import SavedReference, SavedReferences, Source, Spot
+from lorafix.daemon.references.file import ReferenceSource, SavedReference, SavedReferences, Spot
 from lorafix.daemon.references.peers import Peers
 from lorafix.limits import MAX_ORIGIN_DISTANCE_M, MAX_STORED_REFERENCES
 from lorafix.locate.references.places import group
@@ -18,7 +18,7 @@ MOST_LINKS = 100  # of one reference in each direction; the loudest are kept
 SAME_PLACE_M, SAME_PLACE_S = 25.0, 6 * 3600.0  # a parked tracker gives one reference in this time
 
 
-class Collection:
+class ReferenceStore:
     """`clock` gives Unix time."""
 
     def __init__(self, saved: SavedReferences, clock: Callable[[], float]) -> None:
@@ -29,7 +29,9 @@ class Collection:
         self.site = site
         self.peers.change_site(site)
 
-    def add(self, node: str, spot: Spot, source: Source, readings: Readings) -> SavedReference | None:
+    def add(
+        self, node: str, spot: Spot, source: ReferenceSource, readings: Readings
+    ) -> SavedReference | None:
         """None if the readings hold no link between this node and one whose place is known."""
         cut = cut_survey(readings, [Reference(None, node, spot.x, spot.y)])
         heard_by: dict[str, float] = {}

@@ -11,7 +11,7 @@ from lorafix.system.storage import read_versioned, site_path, write_atomically
 
 VERSION = 1
 
-Source = Literal["request", "gps"]
+ReferenceSource = Literal["request", "gps"]
 Metres = Annotated[float, Field(ge=-MAX_COORDINATE_M, le=MAX_COORDINATE_M)]
 Dbm = Annotated[float, Field(gt=-1000, lt=1000)]
 UnixTime = Annotated[float, Field(ge=0, lt=1e11)]
@@ -27,7 +27,7 @@ class SavedReference(Spot):
     id: int
     time_s: UnixTime
     node: str
-    source: Source
+    source: ReferenceSource
     heard_by: dict[str, Dbm]  # the level, in dBm, by the node at the link's other end
     hears: dict[str, Dbm]
 

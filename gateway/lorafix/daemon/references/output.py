@@ -7,7 +7,7 @@ from pathlib import Path
 
 from lorafix.daemon.references import file
 from lorafix.daemon.references.actions import ReferenceActions
-from lorafix.daemon.references.collection import Collection
+from lorafix.daemon.references.collection import ReferenceStore
 from lorafix.readings.columns import Readings
 from lorafix.readings.reading import Coordinates
 from lorafix.system.flushing import keep_flushing
@@ -21,32 +21,17 @@ LOOK_S, RETRY_S = 1.0, 30.0
 FIRST_GAP_S, LONGEST_GAP_S = 5.0, 3600.0
 
 
-class _Pace:
-    """Says when work that has piled up is due."""
-
-    def __init__(self) -> None:
-        self._gap_s, self._due_s = FIRST_GAP_S, math.inf
-
-    def want(self, within_s: float = math.inf) -> None:
-        self._due_s = min(self._due_s, time.monotonic() + min(within_s, self._gap_s))
-
-    def take(self, *, early: bool = False) -> bool:
-        if self._due_s == math.inf or (time.monotonic() < self._due_s and not early):
-            return False
-        self._due_s, self._gap_s = math.inf, min(2 * self._gap_s, LONGEST_GAP_S)
-        return True
-
-
 class References(Output):
     """An output of the bus. It first teaches the pipeline when the bus tells it the site."""
 
     def __init__(self, path: Path, pipeline: Pipeline, problems: Problems) -> None:
         """Raises InputError for a file from a later release."""
         self._path, self._pipeline, self._problems = path, pipeline, problems
-        self._learning, self._saving = _Pace(), _Pace()
+        self._gap_s, self._due_s = FIRST_GAP_S, math.inf  # when to learn from new fixes, and to save
+        self._new_fixes = False
         self._writing = asyncio.Lock()
         self._unreadable: str | None = None
-        self._collection = Collection(self._load(), time.time)
+        self._collection = ReferenceStore(self._load(), time.time)
         self.actions = ReferenceActions(self._collection, pipeline, self._commit, self._unreadable).by_name
         pipeline.ingest.on_fix = self._take_fix
 
@@ -65,26 +50,29 @@ class References(Output):
                 changed = requested and collection.remove(lambda each: each.node == node_id) > 0
         if changed:  # before the next solve, to which the old floors and metres may mean something else
             self._pipeline.teach(collection.survey())
-            self._saving.want(within_s=0)
+            self._due_s = 0
 
     async def run(self) -> None:
         await keep_flushing(self._flush, LOOK_S)
 
     def _take_fix(self, node: str, at: Coordinates, readings: Readings) -> None:
         if self._collection.add_fix(node, at, readings):
-            self._learning.want()
-            self._saving.want()
+            self._new_fixes, self._due_s = True, min(self._due_s, time.monotonic() + self._gap_s)
 
     async def _commit(self) -> None:
         self._pipeline.teach(self._collection.survey(), requested=True)
-        self._saving.want(within_s=0)
+        self._due_s = 0
         await self._flush(last=False)
 
     async def _flush(self, last: bool) -> None:
-        if self._learning.take():
-            self._pipeline.teach(self._collection.survey())
         async with self._writing:
-            if self._unreadable or not self._saving.take(early=last):
+            if self._due_s == math.inf or (time.monotonic() < self._due_s and not last):
+                return
+            self._due_s = math.inf
+            if self._new_fixes:
+                self._new_fixes, self._gap_s = False, min(2 * self._gap_s, LONGEST_GAP_S)
+                self._pipeline.teach(self._collection.survey())
+            if self._unreadable:
                 return
             saved, problem = self._collection.saved, None
             copy = saved.model_copy(update={"references": list(saved.references), "peers": dict(saved.peers)})
@@ -95,7 +83,7 @@ class References(Output):
                     f"cannot save the references to {self._path} ({error.strerror}), so a restart would lose "
                     "the new ones; make room on the disk, or let lorafix write there"
                 )
-                self._saving.want(RETRY_S)
+                self._due_s = min(self._due_s, time.monotonic() + RETRY_S)
             self._problems.set("references_not_saved", problem)
 
     def _load(self) -> file.SavedReferences:

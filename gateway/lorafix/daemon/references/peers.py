@@ -41,9 +41,8 @@ class Peers:
         peer = self._saved.peers.get(anchor)
         if peer is None or peer.carried:
             return False
-        self._saved.peers[anchor] = peer.model_copy(
-            update={"since_s": self._clock(), "carried": True, "before": None}
-        )
+        update = {"since_s": self._clock(), "carried": True, "before": None}
+        self._saved.peers[anchor] = peer.model_copy(update=update)
         return True
 
     def forget(self, name: str) -> None:

@@ -45,7 +45,7 @@ _MOMENT = f"""{_ROW} WHERE places.id IN (
 
 
 @dataclass(frozen=True, slots=True)
-class Entry:
+class HistoryEntry:
     """A place and the Unix times between which it held; or a gap, whose position is blank."""
 
     time_s: float
@@ -82,7 +82,7 @@ class Archive:
             query = "SELECT node, ifnull(name, node) FROM subjects WHERE person = ?"
             return dict(sql.execute(query, (self._people,)))
 
-    def at(self, time_s: float, nodes: Collection[str] | None = None) -> list[Entry]:
+    def at(self, time_s: float, nodes: Collection[str] | None = None) -> list[HistoryEntry]:
         """An entry for each node on record, from when its place began to hold until `time_s`."""
         unix_ms = round(1000 * time_s)
         with self._reading() as (sql, runs):
@@ -100,7 +100,7 @@ class Archive:
             if nodes is None or node in nodes
         ]
 
-    def track(self, node: str, from_s: float, to_s: float) -> list[Entry]:
+    def track(self, node: str, from_s: float, to_s: float) -> list[HistoryEntry]:
         """Entries that cover the span without a break, in the order in which they were recorded."""
         from_ms, to_ms = round(1000 * from_s), round(1000 * to_s)
         with self._reading() as (sql, all_runs):
@@ -127,15 +127,15 @@ class Archive:
             entries.append(_stopped(node, covered_ms, end_ms))
         return entries
 
-    def _entry(self, node: str, row: tuple[Any, ...] | None, run: Run, low: int, until: int) -> Entry:
+    def _entry(self, node: str, row: tuple[Any, ...] | None, run: Run, low: int, until: int) -> HistoryEntry:
         """`row` is the node's last before `until`. One from an earlier run says nothing of this one."""
         tick = max(row[1], low) if row else low
         times_s = (tick + run.unix_offset) / 1000, (until + run.unix_offset) / 1000
         if row is None or row[1] < run.start:
-            return Entry(*times_s, Position(node), "unknown" if self._people else "offline")
+            return HistoryEntry(*times_s, Position(node), "unknown" if self._people else "offline")
         if row[2] in _GAPS:
-            return Entry(*times_s, Position(node), row[2])
-        return Entry(*times_s, schema.position_of(node, row[2 : -len(UNITS)], row[-len(UNITS) :]))
+            return HistoryEntry(*times_s, Position(node), row[2])
+        return HistoryEntry(*times_s, schema.position_of(node, row[2 : -len(UNITS)], row[-len(UNITS) :]))
 
     def _subjects(self, sql: sqlite3.Connection) -> dict[str, int]:
         return dict(sql.execute("SELECT node, id FROM subjects WHERE person = ?", (self._people,)))
@@ -179,5 +179,5 @@ class Archive:
             return False
 
 
-def _stopped(node: str, from_ms: int, to_ms: int) -> Entry:
-    return Entry(from_ms / 1000, to_ms / 1000, Position(node), "stopped")
+def _stopped(node: str, from_ms: int, to_ms: int) -> HistoryEntry:
+    return HistoryEntry(from_ms / 1000, to_ms / 1000, Position(node), "stopped")

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from lorafix.locate.position import Position
 from lorafix.outputs.history import schema
-from lorafix.outputs.history.schema import FAILURES, STATE_FIELDS, UNITS, Gap, Run, State, Subject
+from lorafix.outputs.history.schema import FAILURES, STATE_FIELDS, UNITS, Gap, Run, StateRow, Subject
 from lorafix.system.storage import try_lock
 
 PAGE_BYTES = 1024  # a commit writes whole pages, so small ones spare the card
@@ -42,7 +42,7 @@ class Database:
         self.over_size = False  # places have been erased before their time, to keep to `max_bytes`
         self._connection: sqlite3.Connection | None = None
         self._lock: int | None = None
-        self._states: dict[State, int] = {}
+        self._states: dict[StateRow, int] = {}
         self._tick_shift: int | None = None
         self._log_is_due = False  # the write-ahead log is large, or still holds what has been erased
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from lorafix.outputs.history.archive import Entry
+from lorafix.outputs.history.archive import HistoryEntry
 from lorafix.outputs.history.visits import Visit, ZoneTime
 from lorafix.outputs.payloads import DEGREE_DIGITS, point_feature
 from lorafix.site.geodesy import Origin
@@ -15,7 +15,7 @@ from lorafix.site.model import Site
 Feature = dict[str, Any]
 
 
-def track_features(entries: Sequence[Entry], origin: Origin) -> list[Feature]:
+def track_features(entries: Sequence[HistoryEntry], origin: Origin) -> list[Feature]:
     """A point for each entry, and then a line for each node's way between gaps and changes of floor."""
     rows = [entry.row() for entry in entries]
     if unmapped := [row for row in rows if row["x"] is not None and row["latitude"] is None]:

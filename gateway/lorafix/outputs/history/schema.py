@@ -56,7 +56,7 @@ UNITS = {  # stored steps in one of each number's units; whole numbers take half
     "longitude": 10**7,
 }
 
-State = tuple[str, str | None, str | None, str | None, bool | None, bool | None]
+StateRow = tuple[str, str | None, str | None, str | None, bool | None, bool | None]
 
 
 class Subject(NamedTuple):
@@ -113,7 +113,7 @@ def is_damage(error: Exception) -> bool:
     return code is None or code & 0xFF in damage
 
 
-def state_of(place: Position | Gap) -> State:
+def state_of(place: Position | Gap) -> StateRow:
     if isinstance(place, str):
         return place, None, None, None, None, None
     return place.status, place.floor, place.zone, place.other_zone, place.on_site, place.moving

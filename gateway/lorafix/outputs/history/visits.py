@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from lorafix.outputs.history.archive import Entry
+from lorafix.outputs.history.archive import HistoryEntry
 from lorafix.outputs.history.schema import Gap
 
 
@@ -29,7 +29,7 @@ class ZoneTime(NamedTuple):
     visits: int
 
 
-def visits(entries: Iterable[Entry]) -> list[Visit]:
+def visits(entries: Iterable[HistoryEntry]) -> list[Visit]:
     """A gap ends a visit, and counts for no zone: nothing says that the node stayed."""
     found: list[Visit] = []
     for entry in entries:

@@ -4,7 +4,6 @@ import asyncio
 import importlib
 import json
 import os
-import time
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -25,7 +24,7 @@ from xstatic.pkg import leaflet
 
 from lorafix.errors import InputError
 from lorafix.limits import MAX_WEB_CLIENTS
-from lorafix.outputs.web import plans, views
+from lorafix.outputs.web import metrics, plans, views
 from lorafix.outputs.web.feed import Feed
 from lorafix.outputs.web.guard import Guard
 from lorafix.outputs.web.messages import refusal
@@ -42,8 +41,8 @@ def build_app(output: WebOutput, feed: Feed) -> ASGIApp:
     routes = [
         Route("/", pages.index),
         Route("/edit", pages.index),
-        Mount("/static/leaflet", _Files(directory=leaflet.BASE_DIR)),
-        Mount("/static", _Files(directory=STATIC)),
+        Mount("/static/leaflet", StaticFiles(directory=leaflet.BASE_DIR)),
+        Mount("/static", StaticFiles(directory=STATIC)),
         Route("/floor-plan", pages.floor_plan),
         Route("/api/events", _Events(feed), methods=["GET"]),
         Route("/api/links", pages.links),
@@ -60,13 +59,6 @@ def build_app(output: WebOutput, feed: Feed) -> ASGIApp:
 
 async def _explain(_: Request, error: Exception) -> Response:
     return refusal(422, str(error))
-
-
-class _Files(StaticFiles):
-    async def get_response(self, path: str, scope: Scope) -> Response:
-        response = await super().get_response(path, scope)
-        response.headers["cache-control"] = "no-cache"  # a browser may keep it, but must ask if it changed
-        return response
 
 
 class _Events:
@@ -144,10 +136,8 @@ class _Pages:
         return JSONResponse(await self._source.request("references", {}))
 
     async def metrics(self, _: Request) -> Response:
-        from lorafix.outputs.web import metrics  # only those who scrape pay for its library
-
         async with self._scraping:
-            now = self._source.health(), self._source.nodes(), time.time(), self._feed.clients
+            now = self._source.health(), self._source.nodes(), self._feed.clients
             return Response(await in_thread(lambda: metrics.render(*now)), media_type=metrics.CONTENT_TYPE)
 
     async def healthz(self, _: Request) -> Response:

@@ -63,6 +63,8 @@ class Guard:
         async def send_with_headers(message: Message) -> None:
             if message["type"] == "http.response.start":
                 headers = MutableHeaders(scope=message)
+                if scope["path"].startswith("/static/"):  # a browser may keep it, but must ask if it changed
+                    headers["cache-control"] = "no-cache"
                 for name, value in self._headers.items():
                     headers.setdefault(name, value)
             await send(message)

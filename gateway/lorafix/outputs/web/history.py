@@ -17,7 +17,7 @@ from starlette.routing import Route, Router
 from lorafix.errors import InputError
 from lorafix.files.text import csv_text
 from lorafix.locate.position import Position
-from lorafix.outputs.history.archive import COLUMNS, Archive, Entry
+from lorafix.outputs.history.archive import COLUMNS, Archive, HistoryEntry
 from lorafix.outputs.history.geojson import track_features
 from lorafix.outputs.history.visits import time_per_zone, visits
 from lorafix.outputs.web import views
@@ -90,11 +90,11 @@ def _track(archive: Archive, request: Request, origin: Origin | None) -> Respons
     raise InputError("format is csv or json, or geojson on a site with latitude and longitude")
 
 
-def _entries(archive: Archive, request: Request) -> list[Entry]:
+def _entries(archive: Archive, request: Request) -> list[HistoryEntry]:
     return archive.track(request.query_params.get("node", ""), _time(request, "from"), _time(request, "to"))
 
 
-def _on_todays_map(entries: list[Entry], origin: Origin | None) -> list[Position]:
+def _on_todays_map(entries: list[HistoryEntry], origin: Origin | None) -> list[Position]:
     """The origin may have moved since, and then only latitude and longitude still hold."""
     positions = [entry.position for entry in entries]
     on_earth = {k: (p.latitude, p.longitude) for k, p in enumerate(positions) if p.latitude is not None}
@@ -105,7 +105,7 @@ def _on_todays_map(entries: list[Entry], origin: Origin | None) -> list[Position
     return positions
 
 
-def _legs(entries: list[Entry], origin: Origin | None) -> list[dict[str, Any]]:
+def _legs(entries: list[HistoryEntry], origin: Origin | None) -> list[dict[str, Any]]:
     """The track, cut at each gap and change of floor, and thinned to what a map can show."""
     step = math.ceil(len(entries) / MAX_TRACK_POINTS) or 1
     runs = groupby(entries, lambda e: (e.position.floor, e.position.x is not None))

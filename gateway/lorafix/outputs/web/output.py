@@ -8,7 +8,7 @@ from pathlib import Path
 
 from lorafix.outputs.web import plans
 from lorafix.outputs.web.passes import Passes, key_path
-from lorafix.outputs.web.source import Source
+from lorafix.outputs.web.source import DaemonView
 from lorafix.site.model import Site
 from lorafix.system.threads import in_thread
 from lorafix.track.events import (
@@ -26,7 +26,7 @@ PLANS_CHECKED_S = 30.0  # and twice a second while somebody looks
 class WebOutput(Output):
     """It serves under the `[web]` settings as they were at the start; a reload does not change them."""
 
-    def __init__(self, source: Source, report: Callable[[str | None], None], state_folder: Path) -> None:
+    def __init__(self, source: DaemonView, report: Callable[[str | None], None], state_folder: Path) -> None:
         """`report` is told what is wrong with the page, and None once nothing is."""
         self.source, self.web = source, source.settings.web
         self.passes = Passes.new(self.web.host, self.web.port)

@@ -6,7 +6,6 @@ import os
 import re
 from pathlib import Path
 from typing import NamedTuple
-from xml.parsers import expat
 
 from lorafix.errors import InputError
 from lorafix.limits import MAX_PLAN_PIXELS, MAX_PLANS_BYTES
@@ -83,6 +82,8 @@ def suffix_of(data: bytes) -> str:
 
 def _is_svg(data: bytes) -> bool:
     """Well-formed XML with an svg root. No tree is built, and nothing that the file refers to is fetched."""
+    from xml.parsers import expat
+
     parser, roots = expat.ParserCreate(namespace_separator=" "), []
 
     def start(name: str, _: object) -> None:

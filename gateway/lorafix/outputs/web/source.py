@@ -11,7 +11,7 @@ from lorafix.presence.types import Image
 from lorafix.track.state import NodeState
 
 
-class Source(NamedTuple):
+class DaemonView(NamedTuple):
     settings: Settings  # as they were at the start
     config: Path | None  # the file that `reload` reads, and the editor writes
     history: Archive | None  # None when history is off

@@ -1,7 +1,8 @@
 """Gateways as anchors, from the locations that uplinks state for them."""
 
 from collections import deque
-from dataclasses import dataclass, field, replace
+from collections.abc import Mapping
+from dataclasses import replace
 from statistics import median_low
 
 import numpy as np
@@ -22,14 +23,6 @@ NO_ORIGIN = (
 )
 
 
-@dataclass(frozen=True)
-class SavedGateways:
-    """What a restart should remember, as latitudes and longitudes."""
-
-    origin: Coordinates | None = None
-    places: dict[str, Coordinates] = field(default_factory=dict)
-
-
 def _distances_m(start: Coordinates, places: list[Coordinates]) -> Floats:
     return Origin(*start).distance_m(*np.transpose(places))
 
@@ -45,16 +38,17 @@ class Gateways:
         self._origin: Coordinates | None = None  # for a site that has none
         self._revision = 0
 
-    def restore(self, saved: SavedGateways) -> None:
-        self._origin = saved.origin
-        self._places |= saved.places
-        for gateway, place in saved.places.items():
+    def restore(self, origin: tuple[float, float] | None, places: Mapping[str, tuple[float, float]]) -> None:
+        self._origin = origin and Coordinates(*origin)
+        for gateway, degrees in places.items():
+            self._places[gateway] = place = Coordinates(*degrees)
             self._stated[gateway] = deque([place] * RESTORED_VOTES, LOCATIONS_KEPT)
         self._revision += 1
 
-    def export(self) -> SavedGateways:
+    def export(self) -> tuple[Coordinates | None, dict[str, Coordinates]]:
+        """What a restart should remember: the origin, and each gateway's place."""
         self._settle()
-        return SavedGateways(origin=self._origin, places=dict(self._places))
+        return self._origin, dict(self._places)
 
     def note(self, gateway: str, location: Coordinates) -> None:
         if gateway not in self._stated:
