@@ -92,12 +92,12 @@ accepts_config() {
     "$release/bin/python" -I - "$1" "${running[@]}" <<'END'
 import pathlib, sys
 from lorafix.errors import InputError
-from lorafix.config import load, requirements
+from lorafix.config import load, schema
 path = pathlib.Path(sys.argv[1])
 try:
     settings = load(path)
     if "lorafix.service" in sys.argv:
-        requirements.require_for_daemon(settings, path)
+        schema.require_for_daemon(settings, path)
 except InputError as error:
     sys.exit(str(error))
 END

@@ -50,3 +50,9 @@ def test_times_are_on_the_clock_of_the_readings():
     from_zero = read_links({"time": [5], "tx": ["tag"], "rx": ["a"], "rssi": [-60]})
     with pytest.raises(InputError, match="its times are dates, but those of the readings are seconds"):
         read_known_places({"tag": {"time": "2023-11-14 22:13", "x": 1, "y": 2}}, "truth", TOWN, from_zero)
+
+
+@pytest.mark.parametrize("name", ["references", "truth"])
+def test_a_row_of_totals_is_no_place(name):
+    with pytest.raises(InputError, match=f"{name}, row 1: this is a row of totals"):
+        read({"tag": (1, 2), "Total": (1, 2)}, TOWN, name)

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Protocol, TypeVar
 
-from firmware_protocol import ProtocolError, decode_beacon, encode_envelope
+from firmware_protocol import Envelope, ProtocolError, decode_beacon, encode_envelope
 from lorafix.broker.client import Broker
 from lorafix.broker.topics import Topics
 from lorafix.config import Settings
@@ -123,5 +123,5 @@ class Receivers:
             decode_beacon(packet.payload, self._key)
         except ProtocolError:
             return  # other people's traffic stays off the broker; the sink has counted it
-        envelope = encode_envelope(packet, self._key)
+        envelope = encode_envelope(Envelope(*packet), self._key)
         self._broker.send(self._topics.gateway(packet.receiver, "frames"), envelope)

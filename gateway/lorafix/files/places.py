@@ -6,6 +6,7 @@ from typing import Literal
 
 import numpy as np
 
+from lorafix import limits
 from lorafix.arrays import Floats
 from lorafix.errors import InputError
 from lorafix.files.blocks import Block, ColumnSpec
@@ -15,23 +16,16 @@ from lorafix.files.names import as_heard
 from lorafix.files.table import read_blocks
 from lorafix.files.text import quoted
 from lorafix.files.times import TimeColumn
-from lorafix.limits import (
-    MAX_COORDINATE_M,
-    MAX_FLOORS,
-    MAX_NODES,
-    MAX_ORIGIN_DISTANCE_M,
-    MAX_REFERENCES,
-    MAX_TRUTH_ROWS,
-)
 from lorafix.locate.references.survey import Reference
 from lorafix.readings.columns import Readings
 from lorafix.site.geodesy import Origin
 from lorafix.site.model import Site
 from lorafix.site.validation import floor_ids, too_far
 
+TOTALS = ("total", "totals", "sum")  # what a spreadsheet calls the row that it adds
 METRES, DEGREES = ("x", "y"), ("latitude", "longitude")
 RANGES = {
-    **dict.fromkeys("xyz", (-MAX_COORDINATE_M, MAX_COORDINATE_M)),
+    **dict.fromkeys("xyz", (-limits.MAX_COORDINATE_M, limits.MAX_COORDINATE_M)),
     "latitude": (-89.0, 89.0),
     "longitude": (-180.0, 180.0),
 }
@@ -54,6 +48,8 @@ class PlaceTable(Block):
             blocks.append(block)
         columns = {key: [cell for each in blocks for cell in each.columns[key]] for key in block.columns}
         lines = [line for each in blocks for line in each.lines]
+        if "node" in columns and columns["node"][-1].casefold().strip(": ") in TOTALS:
+            raise block.error(-1, "this is a row of totals; delete it")
         return cls(block.source, lines, columns, block.values, block.units, block.delimiter)
 
     @property
@@ -75,9 +71,8 @@ class PlaceTable(Block):
         """(rows, 2), from `coordinates`."""
         if self.axes == METRES:
             if origin and _are_degrees(points[:, :2], origin):
-                raise InputError(
-                    f"{self.source}: x and y seem to be degrees; name them latitude and longitude"
-                )
+                problem = "x and y seem to be degrees; name them latitude and longitude"
+                raise InputError(f"{self.source}: {problem}")
             return points[:, :2]
         if origin is None:
             raise InputError(
@@ -85,7 +80,7 @@ class PlaceTable(Block):
                 "the anchors in degrees too, or put latitude and longitude under [site] in a config"
             )
         distance_m = np.nan_to_num(origin.distance_m(points[:, 0], points[:, 1]))
-        if distance_m.max() > MAX_ORIGIN_DISTANCE_M:
+        if distance_m.max() > limits.MAX_ORIGIN_DISTANCE_M:
             raise self.error(int(distance_m.argmax()), too_far(distance_m.max()))
         return origin.to_metres(points[:, 0], points[:, 1])
 
@@ -93,7 +88,9 @@ class PlaceTable(Block):
         """Each row's node or floor. Only a floor may be blank. Without the column, all are."""
         if name not in self:
             return [""] * len(self.lines)
-        column = Labels(name, MAX_NODES) if name == "node" else Labels(name, MAX_FLOORS, needed=False)
+        column = Labels(
+            name, limits.MAX_NODES if name == "node" else limits.MAX_FLOORS, needed=name == "node"
+        )
         codes, labels = column.codes(self), column.labels()
         return [labels[code] for code in codes.tolist()]
 
@@ -151,7 +148,7 @@ def read_known_places(
 ) -> list[Reference]:
     """A blank time means throughout. The truth may leave its floors out, and unless `named`, its nodes."""
     forms = [("node",) * named + axes for axes in axes_for(site)]
-    most = MAX_TRUTH_ROWS if name == "truth" else MAX_REFERENCES
+    most = limits.MAX_TRUTH_ROWS if name == "truth" else limits.MAX_REFERENCES
     places = PlaceTable.read(source, name, ColumnSpec(forms, ("time", "floor")), most)
     nodes, xy = places.labels("node"), places.in_metres(places.coordinates(needed=True), site.origin)
     heard = set(readings.nodes)

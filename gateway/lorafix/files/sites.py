@@ -19,7 +19,6 @@ from lorafix.site.model import STOREY_M, Floor, Point, Site, SiteNode
 from lorafix.site.validation import validate
 
 ANCHORS = ColumnSpec([("node", *METRES), ("node", *DEGREES)], ("z", "floor", "latitude"))
-TOTALS = ("total", "totals", "sum")  # what a spreadsheet calls the row that it adds
 
 # Usual names of floors, from the bottom up.
 FLOOR_WORDS = {
@@ -72,8 +71,6 @@ def read_anchors(source: Tabular, warn: Warn = ignore, origin: Origin | None = N
     table = PlaceTable.read(source, "anchors", ANCHORS, MAX_NODES)
     points = table.coordinates(needed=False)
     names, labels, placed = table.labels("node"), table.labels("floor"), ~np.isnan(points[:, :2])
-    if names[-1].casefold().rstrip(":") in TOTALS:
-        raise table.error(-1, "this is a row of totals; delete it")
     for row in np.flatnonzero(placed[:, 0] != placed[:, 1])[:1]:
         problem = f"has only one of {' and '.join(table.axes)}; give both or neither"
         raise table.error(row, f"node {quoted(names[row])} {problem}")

@@ -3,13 +3,10 @@
 import re
 from typing import Any, NamedTuple
 
-from firmware_protocol import Envelope
 from lorafix.limits import RSSI_RANGE_DBM
 
 MAX_SNR_DB = 100.0  # either way
 MONITOR_STAMP = re.compile(r"^\d\d:\d\d:\d\d[.:]\d{3} -?> ", re.MULTILINE)  # of Arduino's serial monitor
-
-Packet = Envelope  # bytes from the air, and who heard them how well, here or at a gateway that forwards
 
 
 def measurable(rssi_dbm: float, snr_db: float | None) -> bool:
@@ -20,6 +17,15 @@ def measurable(rssi_dbm: float, snr_db: float | None) -> bool:
 def is_measurement(rssi_dbm: Any) -> Any:
     """Of a number or an array. Firmware and spreadsheets write 0 or -200 where nothing was measured."""
     return (rssi_dbm != 0) & (rssi_dbm > RSSI_RANGE_DBM[0])
+
+
+class Packet(NamedTuple):
+    """Bytes from the air, not yet authenticated."""
+
+    payload: bytes
+    receiver: str  # the node id of the radio that heard it
+    rssi_dbm: float  # the signal alone, without noise, whatever the device reports
+    snr_db: float | None
 
 
 class Reading(NamedTuple):

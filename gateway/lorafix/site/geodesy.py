@@ -3,7 +3,6 @@
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass
-from statistics import median_low
 from typing import Self
 
 import numpy as np
@@ -30,8 +29,7 @@ class Origin:
 
         It is their median, rounded to about a kilometre so that a small edit seldom moves it.
         """
-        latitude, longitude = (round(median_low(axis), 2) for axis in zip(*places, strict=True))
-        return cls(latitude, longitude)
+        return cls(*(round(sorted(axis)[(len(axis) - 1) // 2], 2) for axis in zip(*places, strict=True)))
 
     def distance_m(self, latitude: ArrayLike, longitude: ArrayLike) -> Floats:
         """In a straight line, which unlike x and y holds for the far side of the Earth too."""

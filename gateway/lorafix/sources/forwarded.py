@@ -6,7 +6,7 @@ from firmware_protocol import ProtocolError, decode_envelope
 from lorafix.broker.client import Broker
 from lorafix.broker.session import Message
 from lorafix.broker.topics import Topics
-from lorafix.readings.reading import measurable
+from lorafix.readings.reading import Packet, measurable
 from lorafix.site.ids import is_id
 from lorafix.sources.base import RadioStatus, Sink
 
@@ -43,4 +43,4 @@ class Forwarded:
         elif not measurable(envelope.rssi_dbm, envelope.snr_db):
             self._sink.rejected("out_of_range")
         else:
-            self._sink.packet(envelope)
+            self._sink.packet(Packet(*envelope))
