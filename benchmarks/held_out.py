@@ -22,14 +22,15 @@ from lorafix.locate.solver import solve
 
 # Those that were set by their effect on measured sites. The rest are physical priors, limits and step sizes.
 CONSTANTS = {
-    "centroid": ["SCALE_DB", "SURROUNDING_LINKS", "ERROR"],
+    "centroid": ["SCALE_DB"],
     "correlation": ["DISCOUNT"],
     "gaussian.outline": ["WALL"],
     "gaussian.search": ["CORRELATED_ODDS"],
     "gaussian.solve": ["BENT"],
-    "place_prior": ["NEAR_SHARE", "CLUSTER_SHARE"],
-    "radio_map": ["RANK_DISCOUNT", "SILENCE_DISCOUNT"],
-    "sampler.calibration": ["FIELD_DB", "THRESHOLD_DB", "UNCALIBRATING_TAGS"],
+    "place_prior": ["OUTDOORS_M", "UNENCLOSED", "CROWD_NODES"],
+    "radio_map": ["SHARED_ANGLE", "NOISE_TAILS"],
+    "sampler.calibration": ["FIELD_DB"],
+    "sampler.tags": ["SURROUNDING_LINKS"],
 }
 FACTORS = (1, 0.5, 2)
 

@@ -8,14 +8,11 @@ from lorafix.arrays import Flags, Floats, Indices
 from lorafix.locate.areas import Areas
 from lorafix.locate.grid import Grid
 from lorafix.locate.position import NO_ZONE, ZONES_KEPT, Estimates
-from lorafix.locate.propagation import Table
 
 COVERAGE = 0.95
+POINTS = 256  # that stand for a belief
 MEDIAN_STEPS = 4
-CHUNK_CELLS = 300_000  # nodes × cells held at once
-RADIUS_BINS = 256
 HOLLOW = 1.0  # nats of entropy below a Gaussian's of the same spread: it fills under 1/e of its ellipse
-SPIRAL = 48  # points that stand for a Gaussian
 
 
 def normalised(log_belief: Floats) -> Floats:
@@ -25,46 +22,48 @@ def normalised(log_belief: Floats) -> Floats:
     return belief
 
 
+def draw(beliefs: Floats, count: int, offset: Floats | float = 0.5) -> Indices:
+    """(n, count) cells, evenly spread over each row's probability. Each `offset` is between 0 and 1."""
+    running, (rows, cells) = np.cumsum(beliefs, dtype=float), beliefs.shape
+    high = running[cells - 1 :: cells]
+    low = np.r_[0, high[:-1]]
+    wanted = low + (high - low) * (np.arange(count)[:, None] + offset) / count
+    drawn: Indices = np.searchsorted(running, wanted.T, "right") - np.arange(rows)[:, None] * cells
+    return drawn.clip(max=cells - 1)
+
+
 def summarise(grid: Grid, beliefs: Floats, focus: Floats | None = None) -> Estimates:
     """For (n, cells) probabilities. The position is the spatial median on the likeliest floor.
 
     `focus` weighs the cells for that median alone. The radius round it still holds the whole belief.
     """
-    found = Estimates.unlocated(len(beliefs))
-    for rows in np.array_split(np.arange(len(beliefs)), beliefs.size // CHUNK_CELLS + 1):
-        if len(rows):
-            found.put(
-                rows, _summarise(grid, beliefs[rows].astype(np.float32), 1 if focus is None else focus[rows])
-            )
-    return found
-
-
-def _summarise(grid: Grid, belief: Floats, focus: Floats | int) -> Estimates:
-    floors = _totals(belief, grid.floor, grid.shape[0])
-    floor = floors.argmax(axis=1)
-    x, y = (grid.xy - grid.xy[0]).T.astype(np.float32)
-    blur: Table = (grid.size_m**2 / 6).astype(np.float32)  # mean squared distance from a cell's centre
-    on_floor = belief * (grid.floor == floor[:, None]) if grid.shape[0] > 1 else belief
-    focused = on_floor * focus
-    weight = focused / np.sqrt(blur)  # so that the far frames do not pull the first guess away
+    floors = _totals(beliefs, grid.floor, grid.shape[0])
+    floor, cells = floors.argmax(axis=1), draw(beliefs, POINTS)
+    (x, y), size_m = grid.xy.T[:, cells], grid.size_m[cells]
+    on_floor = (grid.floor[cells] == floor[:, None]) + 1e-9
+    focused = on_floor if focus is None else on_floor * np.take_along_axis(focus, cells, axis=1)
+    weight, blur_m2 = focused / size_m, size_m**2 / 3  # so that the far frames do not pull the first guess
     for _ in range(MEDIAN_STEPS + 1):  # Weiszfeld's method
-        xy = np.c_[weight @ x, weight @ y] / weight.sum(axis=1, keepdims=True)
+        xy = np.c_[_mean(weight, x), _mean(weight, y)]
         dx, dy = x - xy[:, :1], y - xy[:, 1:]
-        away_m = np.sqrt(dx * dx + dy * dy + 2 * blur)
+        away_m = np.sqrt(dx * dx + dy * dy + blur_m2)
         weight = focused / away_m
-    radius_m = _quantile(away_m, belief)
-    zones, shares = likeliest_zones(_totals(belief, grid.zone + 1, len(grid.areas.zones) + 1))
-    near = on_floor * (away_m <= radius_m[:, None])
+    radius_m = np.sort(away_m, axis=1)[:, math.ceil(COVERAGE * POINTS)]
+    density = np.take_along_axis(beliefs, cells, axis=1) / size_m**2
     return Estimates(
-        xy + grid.xy[0],
+        xy,
         radius_m,
         floor,
         floors.max(axis=1).clip(max=1),
-        zones,
-        shares,
-        (belief @ grid.on_site.astype(np.float32)).clip(max=1),
-        _hollow(near / (near.sum(axis=1, keepdims=True) + 1e-30), dx, dy, blur),
+        *likeliest_zones(_totals(beliefs, grid.zone + 1, len(grid.areas.zones) + 1)),
+        (beliefs @ grid.on_site.astype(np.float32)).clip(max=1),
+        _hollow(on_floor * (away_m <= radius_m[:, None]), dx, dy, density, size_m),
     )
+
+
+def _mean(weight: Floats, values: Floats) -> Floats:
+    mean: Floats = np.einsum("np,np->n", weight, values) / weight.sum(axis=1)
+    return mean
 
 
 def _totals(weights: Floats, labels: Indices, count: int) -> Floats:
@@ -75,26 +74,14 @@ def _totals(weights: Floats, labels: Indices, count: int) -> Floats:
     return np.bincount(index.ravel(), weights.ravel(), len(weights) * count).reshape(-1, count).astype(float)
 
 
-def _quantile(away_m: Floats, belief: Floats) -> Floats:
-    """The distance that holds COVERAGE of each row, from a histogram of its logarithm."""
-    log_m = np.log(away_m)
-    low = float(log_m.min())
-    width = (float(log_m.max()) - low) / (RADIUS_BINS - 1) + 1e-6
-    held = _totals(belief, ((log_m - low) / width).astype(np.intp), RADIUS_BINS).cumsum(axis=1)
-    radius_m: Floats = np.exp(low + width * ((held < COVERAGE).sum(axis=1) + 1))
-    return radius_m
-
-
-def _hollow(belief: Floats, dx: Floats, dy: Floats, blur: Floats) -> Flags:
+def _hollow(weight: Floats, dx: Floats, dy: Floats, density: Floats, size_m: Floats) -> Flags:
     """Whether a belief is a ring or has several peaks, which leave most of its ellipse empty."""
-    along_x, along_y, within = belief * dx, belief * dy, belief @ blur / 2
-    mean_x, mean_y = along_x.sum(axis=1), along_y.sum(axis=1)
-    xx = np.einsum("nc,nc->n", along_x, dx) - mean_x**2 + within
-    yy = np.einsum("nc,nc->n", along_y, dy) - mean_y**2 + within
-    xy = np.einsum("nc,nc->n", along_x, dy) - mean_x * mean_y
-    entropy = belief @ np.log(6 * blur) - np.einsum("nc,nc->n", belief, np.log(belief + 1e-30))
-    gaussian = math.log(2 * math.pi * math.e) + np.log(np.maximum(xx.astype(float) * yy - xy**2.0, 1e-30)) / 2
-    hollow: Flags = gaussian - entropy > HOLLOW
+    dx, dy = dx - _mean(weight, dx)[:, None], dy - _mean(weight, dy)[:, None]
+    xx, yy, xy = (
+        _mean(weight, each) for each in (dx * dx + size_m**2 / 12, dy * dy + size_m**2 / 12, dx * dy)
+    )
+    entropy = np.log(weight.mean(axis=1)) - _mean(weight, np.log(density))
+    hollow: Flags = math.log(2 * math.pi * math.e) + np.log(xx * yy - xy**2) / 2 - entropy > HOLLOW
     return hollow
 
 
@@ -111,16 +98,16 @@ def summarise_gaussians(areas: Areas, xy: Floats, radius95: Floats, floor: Indic
     found = Estimates.unlocated(len(xy))._replace(xy=xy, radius95=radius95, floor=floor)
     if not areas.zones and not any(each.outline for each in areas.floors):
         return found
-    turn = np.arange(SPIRAL) * np.pi * (3 - np.sqrt(5))
-    reach = np.sqrt(np.log(1 - (np.arange(SPIRAL) + 0.5) / SPIRAL) / math.log(1 - COVERAGE))
+    turn = np.arange(POINTS) * np.pi * (3 - np.sqrt(5))
+    reach = np.sqrt(np.log(1 - (np.arange(POINTS) + 0.5) / POINTS) / math.log(1 - COVERAGE))
     points = xy[:, None] + radius95[:, None, None] * (reach * [np.cos(turn), np.sin(turn)]).T
-    points, floors = points.reshape(-1, 2), np.repeat(floor, SPIRAL)
-    inside = areas.on_site(points, floors).reshape(-1, SPIRAL)
+    points, floors = points.reshape(-1, 2), np.repeat(floor, POINTS)
+    inside = areas.on_site(points, floors).reshape(-1, POINTS)
     # A circle that reaches through the outer wall does not put a node outside.
     centred = areas.on_site(xy, floor) | (radius95 == 0)
     weight = np.where(centred[:, None], inside + 1e-3, 1.0)
     weight /= weight.sum(axis=1, keepdims=True)
-    labels = areas.zone(points, floors).reshape(-1, SPIRAL) + 1
+    labels = areas.zone(points, floors).reshape(-1, POINTS) + 1
     if (exact := radius95 == 0).any():
         labels[exact] = areas.zone_or_edge(xy[exact], floor[exact])[:, None] + 1
     zones, shares = likeliest_zones(_totals(weight, labels, len(areas.zones) + 1))

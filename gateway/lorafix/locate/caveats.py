@@ -4,13 +4,10 @@ import numpy as np
 
 from lorafix.arrays import Flags, Floats
 from lorafix.locate import symmetry
-from lorafix.locate.centroid import SURROUNDING_LINKS
 from lorafix.locate.placement import Placement
-from lorafix.locate.sampler.calibration import GAIN_DB
-from lorafix.locate.types import DB
+from lorafix.locate.priors import GAIN_DB
+from lorafix.locate.types import DB, USUAL_MODEL
 from lorafix.site.model import Site
-
-VAGUE = 0.5  # a radius over this share of the site's span needs explaining
 
 ELSEWHERE = "its links fit another place about as well; a neighbour off to one side would settle it"
 ONE_LINK = "it has a link to one other node only, which gives a distance but no direction"
@@ -52,15 +49,18 @@ def apply(placement: Placement, site: Site, uninformative: bool, odd_model: bool
             radius_m += across_m
 
     if not drawn:
-        beyond_m = _beyond_m(placement, len(site.floors))
+        beyond_m = _beyond_m(placement)
         reasons.update({network.names[k]: BUNCHED for k in np.flatnonzero(beyond_m > radius_m)})
         np.hypot(radius_m, np.hypot(beyond_m, placement.inset_m), out=radius_m)
 
     corners = np.array(site.outline) if site.outline else network.landmarks.T + network.origin
     if uninformative:
         farthest_m = np.max([np.hypot(xy[0] - x, xy[1] - y) for x, y in corners], axis=0)
+        if not drawn:  # or as far from its anchors as its links would be long on a usual site
+            mean_dbm = network.total(network.rssi_dbm) / network.degree
+            farthest_m += np.exp((USUAL_MODEL.rssi_at_1m - mean_dbm) / DB / USUAL_MODEL.exponent)
         radius_m[loose] = np.maximum(radius_m, farthest_m)[loose]
-    for node in np.flatnonzero(radius_m > VAGUE * np.hypot(*np.ptp(corners, axis=0))):
+    for node in np.flatnonzero(radius_m > np.hypot(*np.ptp(corners, axis=0)) / 2):
         reasons.setdefault(network.names[node], ODD_MODEL if odd_model else WEAK)
 
     # Nodes with just the same links get the same answer, which covers where each was put.
@@ -69,23 +69,22 @@ def apply(placement: Placement, site: Site, uninformative: bool, odd_model: bool
     return reasons
 
 
-def _beyond_m(placement: Placement, floors: int) -> Floats:
-    """How far outside a few anchors each tag may be.
+def _beyond_m(placement: Placement) -> Floats:
+    """How far beyond the anchors each tag may be, where the fit places tags only vaguely.
 
     Among the anchors, one is farther where another is nearer, so all tags have much the same mean level. What
     their means vary by beyond that and their gains, in an analysis of variance, is taken for distance.
     """
     network, beyond_m = placement.network, np.zeros(placement.network.size)
     anchors, tags = np.flatnonzero(network.anchored), np.flatnonzero(~network.anchored & (network.degree > 1))
-    if network.meshed or len(anchors) > min(SURROUNDING_LINKS * floors, len(tags)):
+    span_m = np.hypot(*np.ptp(network.landmarks, axis=1))
+    if network.meshed or len(tags) < 2 or np.median(placement.estimates.radius95[tags]) < span_m / 2:
         return beyond_m
     level_dbm = network.table(tags, anchors)[0] - placement.gains_db[anchors]
     mean_dbm = np.nanmean(level_dbm, axis=1)
     usual_db2 = np.mean(np.nanvar(level_dbm, axis=1, ddof=1) / network.degree[tags] + network.power_db2[tags])
     share = max(1 - (usual_db2 + GAIN_DB**2) / (mean_dbm.var() + 1e-9), 0)
-    span_m = np.hypot(*np.ptp(network.landmarks, axis=1))
-    # Twice that, since a tag's bearing from bunched anchors is in doubt too.
-    beyond_m[tags] = (
-        2 * span_m * np.expm1(share**0.5 * (mean_dbm.max() - mean_dbm) / DB / placement.model.exponent)
-    )
+    farther = np.exp(share**0.5 * (mean_dbm.max() - mean_dbm) / DB / placement.model.exponent)
+    # Even the loudest may be outside, and each may lie on the opposite side.
+    beyond_m[tags] = 2 * span_m * (farther - 1 + share)
     return beyond_m

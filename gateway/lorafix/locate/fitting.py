@@ -12,6 +12,7 @@ from lorafix.locate.gaussian import solve as gaussian
 from lorafix.locate.gaussian.search import CLOSE_FIT_DB, fits_closely
 from lorafix.locate.network import Network, build
 from lorafix.locate.placement import Placement
+from lorafix.locate.priors import SAMPLE
 from lorafix.locate.propagation import WALL
 from lorafix.locate.sampler import solve as sampler
 from lorafix.locate.types import Calibration, Links, Options
@@ -54,7 +55,7 @@ class Fitting:
             return len(self.site.floors) == 1
         # Tags need it only if the first few show so little noise that the grid would be too coarse.
         some = network.only(np.cumsum(~network.anchored) <= PROVING_LINKS)
-        provable = network.size <= sampler.MOST_SAMPLED and some.spare_links >= PROVING_LINKS
+        provable = network.size <= SAMPLE and some.spare_links >= PROVING_LINKS
         return provable and fits_closely(some.only(some.degree > 0), self.options)
 
     def _fit(self, network: Network, by_gaussian: bool, previous: Calibration | None) -> Placement:
@@ -67,7 +68,7 @@ class Fitting:
         """The sampler's placement, if there are walls or a field to learn and the grid is fine enough."""
         network, bent = found.network, sampler.field_shows(found)
         radius_m = found.estimates.radius95[~network.anchored]
-        if not (bent or self.site.zones) or not 0 < len(radius_m) <= sampler.MOST_SAMPLED:
+        if not (bent or self.site.zones) or not 0 < len(radius_m) <= SAMPLE:
             return found
         if found.model.sigma < CLOSE_FIT_DB or np.median(radius_m) < self._grid(network).step_m:
             return found

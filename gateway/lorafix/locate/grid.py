@@ -11,10 +11,8 @@ from lorafix.arrays import Flags, Floats, Indices
 from lorafix.locate.areas import Areas
 from lorafix.site.model import Point
 
-CELLS_PER_ANCHOR, CELLS_PER_ZONE = 50, 160  # walls need the finer grid
-FLOOR_CELLS = (700, 3000)  # the least and the most on one floor
-MOST_CELLS = 8000  # on all floors
-MARGIN = 0.2  # of the lattice round the anchors, where there is no outline, in half diagonals
+CELLS_PER_LANDMARK = 45  # for each corner of a zone or, without zones, each anchor
+FLOOR_CELLS = (700, 3000)  # the least, and the most on a single floor
 STRAY = 4.0  # an anchor this many times as far from the middle as most are does not stretch the lattice
 FRAME_GROWTH = 0.3  # the thickest frame, as a share of its distance from the middle
 FARTHEST = 50.0  # the outermost frame, in half diagonals of the lattice
@@ -103,7 +101,7 @@ def in_core(anchors_xy: Floats) -> Flags:
 
 @lru_cache(maxsize=1)
 def lay(areas: Areas, anchors: tuple[Point, ...]) -> Grid:
-    """The lattice covers the outlines; without them, the anchors and zones and a margin."""
+    """The lattice covers the outlines; without them, the anchors and zones."""
     floors, zones = areas.floors, areas.zones
     outlined = all(floor.outline for floor in floors)
     polygons = [np.array(floor.outline) for floor in floors if floor.outline]
@@ -112,15 +110,15 @@ def lay(areas: Areas, anchors: tuple[Point, ...]) -> Grid:
             np.array(anchors)[in_core(np.array(anchors))],
             *(np.array(zone.polygon) for zone in zones),
         ]
-    inner = np.vstack(polygons).min(axis=0), np.vstack(polygons).max(axis=0)
-    half_diagonal_m = max(math.dist(*inner) / 2, 0.5)
-    margin_m = (0 if outlined else MARGIN) * half_diagonal_m
-    low, high = inner[0] - margin_m, inner[1] + margin_m
+    low, high = np.vstack(polygons).min(axis=0), np.vstack(polygons).max(axis=0)
+    half_diagonal_m = max(math.dist(low, high) / 2, 0.5)
 
-    wanted = (CELLS_PER_ZONE * len(zones) or CELLS_PER_ANCHOR * len(anchors)) / len(floors)
-    count = min(np.clip(wanted, *FLOOR_CELLS), MOST_CELLS / len(floors))
+    wanted = CELLS_PER_LANDMARK * (4 * len(zones) or len(anchors)) / len(floors)
+    count = min(
+        max(wanted, FLOOR_CELLS[0]), FLOOR_CELLS[1] / math.sqrt(len(floors))
+    )  # walls take count² bytes
     step_m = max(math.sqrt(np.prod(high - low) / count), 4 * (high - low).max() / count)
-    columns, rows = (np.ceil((high - low) / step_m).astype(int) + 2 * outlined).tolist()  # a rim is outside
+    columns, rows = (np.ceil((high - low) / step_m).astype(int) + 2).tolist()  # a rim is outside
     middle, reach_m = (low + high) / 2, np.array([columns, rows]) * step_m / 2
     y, x = np.divmod(np.arange(rows * columns), columns)
     lattice = np.c_[(np.c_[x, y] + 0.5) * step_m - reach_m, np.full(len(x), step_m)]
@@ -132,7 +130,7 @@ def lay(areas: Areas, anchors: tuple[Point, ...]) -> Grid:
     floor = np.repeat(np.arange(len(parts)) % len(floors), [len(part) for part in parts])
     cells = np.vstack(parts)
     xy = cells[:, :2] + middle
-    outside_m = np.maximum(inner[0] - xy, xy - inner[1]).max(axis=1).clip(0)
+    outside_m = np.maximum(low - xy, xy - high).max(axis=1).clip(0)
     return Grid(
         areas,
         outlined,

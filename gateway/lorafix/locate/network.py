@@ -96,6 +96,11 @@ class Network:
         """The sum over each node's pairs."""
         return sums(self.a, values, self.size) + sums(self.b, values, self.size)
 
+    def both(self, values: Floats) -> Floats:
+        """The sum over each pair's nodes."""
+        both: Floats = values[self.a] + values[self.b]
+        return both
+
     def table(self, nodes: Indices, sources: Indices) -> tuple[Floats, Flags]:
         """(nodes, sources): each pair's level, NaN where unheard, and whether it is silent."""
         level_dbm, (row, column) = np.full((len(nodes), len(sources)), np.nan), np.full((2, self.size), -1)

@@ -1,24 +1,16 @@
-"""Where nodes usually are: a mixture of regions, whose weights are learned from the nodes themselves."""
+"""Where a node is likely to be before its own links are seen: a probability for each cell of the grid."""
 
 import numpy as np
 
 from lorafix.arrays import Flags, Floats, Indices
 from lorafix.locate.grid import Grid
+from lorafix.locate.priors import EXCEPTIONS
 from lorafix.locate.propagation import Table
 
-AWAY = 0.02  # the share of nodes that are off the site, at any distance
-MARGINS = np.array([0.04, 0.25, 0.6, 1.3, 2.5])  # of boxes round the anchors, in half diagonals
-# The walls of a building bound its nodes, and anchors are put on them. Outdoors, nodes lie well beyond.
-HALF_DIAGONALS_M, TIGHT_SHARES = (50.0, 300.0), (0.9, 0.05)
-THIN = 0.3  # in half diagonals: anchors that span less across enclose little
-NEAR_ANCHORS, NEAR_SHARE = np.array([0.5, 1.0]), 0.1  # in spacings; as along corridors
-CLUSTER_SHARE = 0.2  # nodes gathered in one part of the site
-CLUSTER_TAILS = 10.0
-CLUSTER_PRIOR_NODES = 10.0  # the anchors' own spread counts as this many
-
-
-def _soft_step(inside: Floats) -> Floats:
-    return np.exp(-np.logaddexp(0, -inside))
+# Anchors are mostly put on a building's walls, which bound its nodes. Outdoors, nodes lie well beyond them.
+OUTDOORS_M = 500.0  # the half diagonal of a site with as many nodes beyond its anchors as among them
+UNENCLOSED = 1 / 3  # the chance that anchors stand well inside a site of any size
+CROWD_NODES = 300.0  # so many nodes say as much of where nodes gather as the anchors do
 
 
 def spacing_m(grid: Grid, anchors_xy: Floats, floor: Indices) -> float:
@@ -29,51 +21,37 @@ def spacing_m(grid: Grid, anchors_xy: Floats, floor: Indices) -> float:
     return float(np.clip(np.median(second_m), grid.step_m, grid.half_diagonal_m))
 
 
-def _normalised(densities: Table, grid: Grid) -> Table:
-    masses = densities * grid.size_m**2 + 1e-30
-    return np.asarray(masses / masses.sum(axis=-1, keepdims=True), np.float32)
+def within(grid: Grid, density: Flags | Floats) -> Table:
+    """By this density, but for the few nodes that are away. Their chance of being past r falls as 1 / r."""
+    away = (~grid.on_site | (grid.beyond > 0)) / (grid.beyond + 0.5) ** 3
+    masses = np.array([density, away], float) * grid.size_m**2 + 1e-30
+    return np.asarray(np.array([1 - EXCEPTIONS, EXCEPTIONS]) / masses.sum(axis=1) @ masses, np.float32)
 
 
-def away(grid: Grid) -> Table:
-    """Off the site, where the chance of being farther than r falls as 1 / r."""
-    return _normalised((~grid.on_site | (grid.beyond > 0)) / (grid.beyond + 0.5) ** 3, grid)
+def usual(grid: Grid, anchors_xy: Floats, floor: Indices, heard: Flags) -> Table:
+    """Even within the outline. Without one, even among the anchors and thinning out beyond them.
 
-
-def within(grid: Grid, inside: Flags) -> Table:
-    """Uniform over the cells that are `inside`, but for the few nodes that are away."""
-    prior: Table = (1 - AWAY) * _normalised(inside, grid) + AWAY * away(grid)
+    `heard` is (nodes, anchors). The more of it is silent, the more surely nodes are near the busy anchors.
+    """
+    sparse = min(4 * grid.shape[0] / len(anchors_xy), 1)  # whoever puts up many covers more of the site
+    enclosed, unenclosed = (
+        within(grid, grid.on_site * (1 + grid.beyond / (sparse * reach)) ** -4)
+        for reach in (np.sqrt(grid.half_diagonal_m / OUTDOORS_M), 2)
+    )
+    if heard.any() and not heard.all():
+        x, y = ((grid.xy[:, k] - anchors_xy[:, k, None]).astype(np.float32) for k in (0, 1))
+        squared = (x * x + y * y) / (spacing_m(grid, anchors_xy, floor) / 2) ** 2
+        near = np.exp(-squared.clip(max=60)) * (grid.floor == floor[:, None])
+        busy = (heard / heard.sum(axis=1, keepdims=True).clip(1)).sum(axis=0)
+        enclosed += (1 - heard.mean()) * (within(grid, grid.on_site * (busy @ near)) - enclosed)
+    # Zones show where a building is, and anchors in a line enclose nothing.
+    inside = 0 if grid.areas.zones else UNENCLOSED if np.ptp(anchors_xy, axis=0).min() > grid.step_m else 1
+    prior: Table = enclosed + inside * (unenclosed - enclosed)
     return prior
 
 
-def regions(grid: Grid, anchors_xy: Floats, floor: Indices) -> tuple[Table, Floats]:
-    """(k, cells) probabilities, and the share of nodes expected in each. The last is for `cluster`."""
-    if grid.outlined:
-        boxes, shares = grid.on_site[None] * 1.0, np.ones(1)
-    else:
-        boxes = grid.on_site * _soft_step((MARGINS[:, None] - grid.beyond) / (0.2 * MARGINS[:, None]))
-        tight = np.interp(np.log(grid.half_diagonal_m), np.log(HALF_DIAGONALS_M), TIGHT_SHARES)
-        tight *= min(np.ptp(anchors_xy, axis=0).min() / (THIN * grid.half_diagonal_m) + 0.05, 1)
-        shares = np.r_[tight, np.full(len(MARGINS) - 1, (1 - tight) / (len(MARGINS) - 1))]
-    gap_m = np.full(len(grid), 1e9)
-    for (x, y), level in zip(anchors_xy, floor, strict=True):
-        np.minimum(
-            gap_m, np.hypot(grid.xy[:, 0] - x, grid.xy[:, 1] - y), out=gap_m, where=grid.floor == level
-        )
-    reach_m = NEAR_ANCHORS[:, None] * spacing_m(grid, anchors_xy, floor)
-    near = grid.on_site * _soft_step((reach_m - gap_m) / (0.2 * reach_m))
-    rest = [*np.full(len(near), NEAR_SHARE / len(near)), CLUSTER_SHARE]
-    tables = _normalised(np.vstack([boxes, near, boxes[0]]), grid)
-    tables[-1] = shares @ tables[: len(shares)]
-    return tables, np.r_[shares * (1 - sum(rest)), rest]
-
-
-def cluster(grid: Grid, xy: Floats, anchors_xy: Floats) -> Table:
-    """A Student's t round the (n, 2) nodes, which keeps near the anchors' spread while they are few."""
-    count = len(xy) + CLUSTER_PRIOR_NODES
-    usual = np.cov(anchors_xy.T, bias=True)
-    usual += np.eye(2) * (0.1 * np.trace(usual) + grid.step_m**2)
-    centre = (xy.sum(axis=0) + CLUSTER_PRIOR_NODES * anchors_xy.mean(axis=0)) / count
-    precision = np.linalg.inv(((xy - centre).T @ (xy - centre) + CLUSTER_PRIOR_NODES * usual) / count)
-    offset = grid.xy - centre
-    squared = np.einsum("ck,ck->c", offset @ precision, offset)
-    return _normalised(grid.on_site * (1 + squared / CLUSTER_TAILS) ** (-CLUSTER_TAILS / 2 - 1), grid)
+def crowded(prior: Table, beliefs: Table, heard: Flags) -> Table:
+    """Drawn towards the sum of the nodes' `beliefs`. That tells only on a site far wider than radio range."""
+    worth = float(1 - heard.mean()) ** 2
+    crowded: Table = (worth * beliefs + CROWD_NODES * prior) / (worth * len(heard) + CROWD_NODES)
+    return crowded

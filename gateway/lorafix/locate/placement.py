@@ -7,18 +7,14 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from lorafix.arrays import Flags, Floats, Indices
-from lorafix.locate import centroid, place_prior
-from lorafix.locate.belief import normalised, summarise
+from lorafix.locate import place_prior
+from lorafix.locate.belief import COVERAGE, normalised, summarise
 from lorafix.locate.network import Network
 from lorafix.locate.position import Estimates
+from lorafix.locate.priors import CHUNK, GAIN_DB, SAMPLE
 from lorafix.locate.propagation import Places, Table
-from lorafix.locate.radio_map import RadioMap
+from lorafix.locate.radio_map import RadioMap, misfit
 from lorafix.locate.types import Calibration, Model
-
-CHUNK_CELLS = 400_000  # nodes × cells scored at once
-MOST_SOURCES = 300
-ANCHOR_GAIN_DB = 5.0  # masts and antennas differ more than tags do
-BLUR_PER_RADIUS2 = 1 / 3  # a round Gaussian's mean squared error, over its 95 % radius squared
 
 
 @dataclass
@@ -51,19 +47,24 @@ def beliefs(
     if as_anchors:  # which are not put where nodes usually are
         cells = cells._replace(anchored=np.ones_like(cells.anchored))
         prior = place_prior.within(grid, grid.beyond < 0.5)
-        radio_map = replace(radio_map, hearing_width_db=math.inf)  # each has a reach of its own
-    for chunk in np.array_split(nodes, len(nodes) * len(grid) // CHUNK_CELLS + 1):
+        # Each has a reach of its own, and masts and antennas differ more than tags do.
+        radio_map = replace(radio_map, hearing_width_db=math.inf, gain_db2=(2 * GAIN_DB) ** 2)
+    log_prior, tabled = np.log(prior + 1e-36), None
+    for chunk in np.array_split(nodes, min(len(nodes) * len(grid) // CHUNK + 1, len(nodes))):
         sources = _sources(network, chunk, placed)
+        if tabled is None or not np.array_equal(sources, tabled):
+            tabled, tables = sources, radio_map.tables(sources, cells=cells)
         evidence = radio_map.evidence(*network.table(chunk, sources), sources)
-        gain_db2 = ANCHOR_GAIN_DB**2 if as_anchors else radio_map.gain_db2
-        evidence = evidence._replace(gain_db2=gain_db2 + network.power_db2[chunk])
-        log_likelihood = radio_map.log_likelihood(radio_map.tables(sources, cells=cells), evidence)
+        evidence = evidence._replace(gain_db2=radio_map.gain_db2 + network.power_db2[chunk])
+        log_likelihood = misfit(tables, evidence).log_likelihood
         network.pin_floors(chunk, log_likelihood, grid.floor)
-        yield chunk, normalised(log_likelihood + np.log(prior + 1e-36))
+        yield chunk, normalised(log_likelihood + log_prior)
 
 
 def _sources(network: Network, nodes: Indices, placed: Flags) -> Indices:
     """The placed nodes that say most about these: their loudest neighbours, then any that could be heard."""
+    if np.count_nonzero(placed) <= SAMPLE:
+        return np.flatnonzero(placed)
     wanted = np.zeros(network.size, dtype=bool)
     wanted[nodes] = True
     node, other = np.r_[network.a, network.b], np.r_[network.b, network.a]
@@ -73,13 +74,13 @@ def _sources(network: Network, nodes: Indices, placed: Flags) -> Indices:
     np.minimum.at(rank, other[pairs], np.arange(len(pairs)) - np.searchsorted(node[pairs], node[pairs]))
     useful = placed & ((rank < network.size) | network.meshed | network.anchored)
     order = np.argsort(rank, kind="stable")
-    return order[useful[order]][:MOST_SOURCES]
+    return order[useful[order]][:SAMPLE]
 
 
 def settle(radio_map: RadioMap, network: Network, nodes: Indices, estimates: Estimates) -> None:
     """Put these nodes on the map, where the network's estimates have them."""
     found = estimates.rows(nodes)
-    blur_m2 = BLUR_PER_RADIUS2 * found.radius95**2
+    blur_m2 = found.radius95**2 / -math.log(1 - COVERAGE)  # of a round Gaussian
     mounted = network.mounted[nodes]
     radio_map.places.put(
         nodes, Places.at(radio_map.grid, found.xy, found.floor, network.heights[nodes], blur_m2, mounted)
@@ -93,6 +94,5 @@ def place_the_rest(radio_map: RadioMap, network: Network, estimates: Estimates) 
         for as_anchors in (False, True):
             if len(nodes := np.flatnonzero(next_to & (network.released == as_anchors))):
                 for chunk, belief in beliefs(radio_map, network, nodes, placed, as_anchors):
-                    focus = centroid.focus(network, radio_map.grid, radio_map.gains_db, chunk)
-                    estimates.put(chunk, summarise(radio_map.grid, belief, focus))
+                    estimates.put(chunk, summarise(radio_map.grid, belief))
                 settle(radio_map, network, nodes, estimates)

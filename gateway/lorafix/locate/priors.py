@@ -2,7 +2,11 @@
 
 EXPONENT_SHARE = 0.25  # the exponent's deviation, as a share of the usual one
 GAIN_DB = 2.0  # the usual deviation of nodes' gains
-HEIGHT_M = 1.5  # of anchors above other nodes, where no height is given
+HEIGHT_M = 1.2  # of anchors above other nodes, where no height is given
 WORTH = 4.0  # observations: what the usual value of a spread or a share counts for
 TAILS = 4.0  # Student-t degrees of freedom of whatever has exceptions, such as a tag in a drawer
+EXCEPTIONS = (
+    0.02  # the share of nodes that are off the site, and of pairs that are heard or lost against all odds
+)
+SAMPLE = 300  # nodes or draws: enough to learn from, however many there are
 CHUNK = 200_000  # the entries of a table that is worked on at once

@@ -109,15 +109,15 @@ class Propagation:
             level_dbm += left[:, 0] @ right.T if left.ndim > 2 else np.einsum("pk,pk->p", left, right)
         return Path(level_dbm, blur_m2 * (slope**2 / 2) / squared, squared, slabs, walls, unobstructed)
 
-    def jacobian(self, a: Places, b: Places, path: Path, whole: bool) -> Table:
-        """(pairs, values): how each pair's level changes with each value, the field's only if `whole`."""
-        slopes = np.empty((len(a.x), len(self.values) if whole else FIELD.start), np.float32)
+    def jacobian(self, a: Places, b: Places, path: Path) -> Table:
+        """(pairs, values): how each pair's level changes with each value."""
+        slopes = np.empty((len(a.x), len(self.values)), np.float32)
         raised_m2 = np.abs(a.anchored - b.anchored) * math.exp(2 * self.values[HEIGHT])
         slopes[:, LEVEL], slopes[:, SLOPE] = 1, np.log(path.squared_m2) / -2
         slopes[:, HEIGHT] = -self.values[SLOPE] * raised_m2 / path.squared_m2
         slopes[:, SLAB], slopes[:, WALL] = -path.unobstructed * path.slabs, -path.unobstructed * path.walls
         slopes[:, KIND] = 1 - a.anchored - b.anchored
-        if whole and self.shapes:
+        if self.shapes:
             (i, j), left, right = np.triu_indices(self.shapes), self._shapes_at(a), self._shapes_at(b)
             slopes[:, FIELD] = left[:, i] * right[:, j] + left[:, j] * right[:, i]
         return slopes

@@ -8,16 +8,17 @@ from typing import NamedTuple
 import numpy as np
 
 from lorafix.arrays import Flags, Floats, Indices
+from lorafix.locate import centroid
 from lorafix.locate.grid import Grid
+from lorafix.locate.priors import EXCEPTIONS
 from lorafix.locate.propagation import Places, Propagation, Table
 
-MOST_HEARD, LEAST_HEARD = 0.93, 0.002  # the chance of hearing a link far above, and far below, the threshold
-ODD_GAIN_DB, ODD_GAIN_LOG_ODDS = 10.0, -3.0  # a node with other hardware, or another power
-TAILS = 12.0  # degrees of freedom: some nodes fit worse than others on all their links
-# Links of one node pass through the same surroundings, so they say less than independent ones would.
-RANK_DISCOUNT = 0.29  # a tag's k-th loudest link counts for 1 / (1 + this × k), unless walls are drawn
-SILENCE_DISCOUNT = 0.22  # and its silences for 1 / (1 + (this × links)²)
-SHARED_ERROR = 1.15  # and all of them together, in a belief, for 1 / this
+ODD_GAIN_DB = 10.0
+SHARED_ANGLE = (
+    0.35  # radians, as seen from a tag, within which two anchors lie behind much the same obstacles
+)
+# Student-t degrees of freedom. Some nodes fit worse than others on all links, and a few have other hardware.
+NOISE_TAILS, GAIN_TAILS = 30.0, 8.0
 
 
 class Tables(NamedTuple):
@@ -41,19 +42,9 @@ class Evidence(NamedTuple):
         return Evidence._make([column[which] for column in self])
 
 
-def weigh(level_dbm: Floats, silent: Flags, meshed: bool, grid: Grid) -> tuple[Table, Table]:
-    """What each link and silence counts for. `level_dbm` is (n, sources), and NaN where unheard."""
-    heard = np.isfinite(level_dbm)
-    if meshed:
-        return heard.astype(np.float32), silent.astype(np.float32)
-    rank = np.argsort(np.argsort(-level_dbm, axis=1, kind="stable"), axis=1) * (not grid.areas.zones)
-    silence = silent / (1 + (SILENCE_DISCOUNT * heard.sum(axis=1, keepdims=True)) ** 2)
-    return (heard / (1 + RANK_DISCOUNT * rank)).astype(np.float32), silence.astype(np.float32)
-
-
 def hearing(margin: Table) -> Table:
     """The chance that a pair is heard, from its level above the threshold in widths."""
-    chance: Table = (np.tanh(margin / 2) + 1) * (MOST_HEARD / 2) + LEAST_HEARD
+    chance: Table = (np.tanh(margin / 2) + 1) * (0.5 - EXCEPTIONS) + EXCEPTIONS
     return chance
 
 
@@ -130,7 +121,8 @@ class RadioMap:
         np.multiply(precision, level_db, out=first)
         np.multiply(first, level_db, out=second)
         if np.isfinite(self.hearing_width_db):
-            chance = hearing((level_db + (self.usual_dbm - threshold_dbm)) / self.hearing_width_db)
+            width_db = (self.hearing_width_db**2 + self.gain_db2) ** 0.5  # the node's own gain is unknown
+            chance = hearing((level_db + (self.usual_dbm - threshold_dbm)) / width_db)
             np.log(np.sqrt(precision) * chance, out=if_heard)
             np.log(1 - chance, out=if_silent)
         else:
@@ -139,51 +131,59 @@ class RadioMap:
 
     def evidence(self, level_dbm: Floats, silent: Flags, sources: Indices) -> Evidence:
         """Of nodes with usual gains. `level_dbm` is (n, sources), and NaN where unheard."""
-        heard, silence = weigh(level_dbm - self.gains_db[sources], silent, self.meshed, self.grid)
-        count = len(level_dbm)
-        level = np.nan_to_num(level_dbm).astype(np.float32)
-        return Evidence(
-            level, heard, silence, np.ones_like(heard), np.zeros(count), np.full(count, self.gain_db2)
-        )
+        heard, silence = np.isfinite(level_dbm).astype(np.float32), silent.astype(np.float32)
+        if not self.meshed:
+            links = heard.sum(axis=1, keepdims=True)
+            worth = heard * _independence(level_dbm - self.gains_db[sources], self.places.rows(sources))
+            silence *= (worth.sum(axis=1, keepdims=True) / links.clip(1)) ** 2
+            heard = heard if self.grid.areas.zones else worth  # obstacles that are drawn are no error
+        none, level = np.zeros(len(heard)), np.nan_to_num(level_dbm).astype(np.float32)
+        return Evidence(level, heard, silence, np.ones_like(heard), none, none + self.gain_db2)
 
-    def log_likelihood(self, tables: Tables, evidence: Evidence) -> Table:
-        """(n, cells), up to a constant for each node. Add `log(prior)` for a belief."""
-        return misfit(tables, evidence).log_likelihood / SHARED_ERROR
+
+def _independence(level_dbm: Floats, anchors: Places) -> Table:
+    """(tags, anchors): one over the number of a tag's links that lead the same way as each."""
+    squared_m2 = np.sum([(axis[:, None] - axis) ** 2 for axis in anchors[:3]], axis=0)
+    reach_m2 = SHARED_ANGLE**2 * centroid.weights(level_dbm).astype(np.float32) @ squared_m2 + 1e-6
+    heard = np.isfinite(level_dbm)
+    tag, anchor = np.nonzero(heard)
+    reach_m2, independence = reach_m2[tag, anchor, None], np.zeros(heard.shape, np.float32)
+    independence[tag, anchor] = 1 / (heard[tag] * reach_m2 / (reach_m2 + squared_m2[anchor])).sum(axis=1)
+    return independence
 
 
 class Misfit(NamedTuple):
     """Each is (n, cells)."""
 
     log_likelihood: Table
-    excess: Table  # Σ precision × (level - expected)
-    precision: Table  # Σ precision
+    excess_db: Table  # the weighted mean of level less expected level: its gain, by these links alone
+    precision: Table  # of that
 
 
-def misfit(
-    tables: Tables, evidence: Evidence, odd_gain_log_odds: Table | float = ODD_GAIN_LOG_ODDS
-) -> Misfit:
-    """With each node's own gain integrated out, a few matrix products score every node in every cell."""
+def misfit(tables: Tables, evidence: Evidence) -> Misfit:
+    """A few matrix products score every node in every cell. Add `log(prior)` for a belief.
+
+    A node's mean excess is judged as a gain, and the scatter about it as noise, each by a Student's t.
+    """
     precisions, firsts, seconds, if_heard, if_silent = tables.stacked
     weight = evidence.heard * evidence.precision
     level_db = evidence.level_dbm - (evidence.gain_db[:, None] + tables.usual_dbm).astype(np.float32)
     weighted = weight * level_db
-    powers = np.vstack([weight, weighted, weighted * level_db])  # so that each table is read once
-    precision, excess, squares = np.split(powers @ precisions, 3)
-    expected, crossed = np.split(powers[: 2 * len(weight)] @ firsts, 2)
-    excess -= expected
-    squares += weight @ seconds - 2 * crossed
-    half_freedom = (evidence.heard.sum(axis=1, keepdims=True) + TAILS) / 2
-    explained = excess * excess
-
-    def given(gain_db2: Table) -> Table:
-        shrunk = precision * gain_db2 + 1
-        left = np.maximum(squares - explained * gain_db2 / shrunk, 0)
-        result: Table = np.log(left + TAILS) * -half_freedom - np.log(shrunk) / 2
-        return result
-
-    usual_db2 = evidence.gain_db2[:, None].astype(np.float32)
-    log_likelihood = np.maximum(given(usual_db2), given(usual_db2 + ODD_GAIN_DB**2) + odd_gain_log_odds)
+    powers = np.concatenate([weight, weighted, weighted * level_db])  # so that each table is read once
+    precision, pull, squares = (powers @ precisions).reshape(3, len(weight), -1)
+    expected, crossed = (powers[: 2 * len(weight)] @ firsts).reshape(2, len(weight), -1)
+    pull -= expected
+    precision += 1e-12
+    excess_db = pull / precision
+    squares += weight @ seconds - 2 * crossed - pull * excess_db
+    shrunk = precision * evidence.gain_db2[:, None].astype(np.float32) + 1
+    log_likelihood = np.log(squares.clip(0) + NOISE_TAILS) * (
+        (evidence.heard.sum(axis=1, keepdims=True) + NOISE_TAILS - 1) / -2
+    )
+    log_likelihood -= (
+        np.log(pull * excess_db / shrunk + GAIN_TAILS) * ((GAIN_TAILS + 1) / 2) + np.log(shrunk) / 2
+    )
     log_likelihood += evidence.heard @ if_heard
     if evidence.silent.any():
         log_likelihood += evidence.silent @ if_silent
-    return Misfit(log_likelihood, excess, precision)
+    return Misfit(log_likelihood, excess_db, precision)

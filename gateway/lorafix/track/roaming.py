@@ -4,8 +4,9 @@ import numpy as np
 
 from lorafix.arrays import Floats
 from lorafix.locate.belief import summarise
-from lorafix.locate.place_prior import AWAY, spacing_m
+from lorafix.locate.place_prior import spacing_m
 from lorafix.locate.position import Estimates
+from lorafix.locate.priors import EXCEPTIONS
 from lorafix.locate.propagation import Places
 from lorafix.locate.radio_map import RadioMap
 
@@ -23,7 +24,7 @@ class RoamingPrior:
         away = (~grid.on_site | (grid.beyond > 0)) * grid.size_m**2
         away *= beyond_m / (beyond_m + max(WALK_M, grid.half_diagonal_m / 2)) ** 6
         self._away = away / away.sum()
-        self.leaving = max(1 / (1 + (grid.half_diagonal_m / SMALL_M) ** 2), AWAY)
+        self.leaving = max(1 / (1 + (grid.half_diagonal_m / SMALL_M) ** 2), EXCEPTIONS)
         self.log_prior = self.log_priors(np.array([self.leaving]))[0]
         self._left = self.leaving * self._away / np.exp(self.log_prior)
         anchors = radio_map.places.rows(radio_map.places.anchored > 0)

@@ -7,8 +7,8 @@ import numpy as np
 
 from lorafix.arrays import Flags, Floats, Indices
 from lorafix.locate.network import ADAPTIVE_POWER_DB
-from lorafix.locate.placement import MOST_SOURCES
-from lorafix.locate.radio_map import ODD_GAIN_LOG_ODDS, SHARED_ERROR, Evidence, RadioMap, Tables, misfit
+from lorafix.locate.priors import SAMPLE
+from lorafix.locate.radio_map import Evidence, RadioMap, Tables, misfit
 from lorafix.readings.columns import Readings
 from lorafix.site.model import Site
 from lorafix.track.roaming import RoamingPrior
@@ -16,7 +16,6 @@ from lorafix.track.roaming import RoamingPrior
 CHUNK_CELLS = 100_000  # nodes × cells that are scored at once
 KEPT_CELLS = 600_000  # sources × cells whose tables are kept from one step to the next
 GAIN_DB = 1.5  # how well a node's gain is known from its former places
-NEW_GAIN_LOG_ODDS = -7.0  # that it is now far from that, as in a metal drawer
 LASTING = 0.25  # the least share of the shadowing that outlasts a step: the map's own error
 
 
@@ -90,11 +89,10 @@ class Sightings:
             known = ~np.isnan(senders.gain_db[chunk])
             gain_db = np.where(known, senders.gain_db[chunk], 0)
             gain_db2 = np.where(known, GAIN_DB**2, self.map.gain_db2) + ADAPTIVE_POWER_DB**2 * adaptive[chunk]
-            odd = np.where(known, NEW_GAIN_LOG_ODDS, ODD_GAIN_LOG_ODDS).astype(np.float32)
-            fit = misfit(tables, evidence._replace(gain_db=gain_db, gain_db2=gain_db2), odd[:, None])
+            fit = misfit(tables, evidence._replace(gain_db=gain_db, gain_db2=gain_db2))
             self._pin_floors([readings.nodes[k] for k in chunk.tolist()], fit.log_likelihood)
-            gains_db = gain_db[:, None] + fit.excess / (fit.precision + 1 / gain_db2[:, None])
-            yield Sighting(chunk, fit.log_likelihood / np.where(known, 1, SHARED_ERROR)[:, None], gains_db)
+            gains_db = gain_db[:, None] + fit.excess_db / (1 + 1 / (fit.precision * gain_db2[:, None]))
+            yield Sighting(chunk, fit.log_likelihood, gains_db)
 
     def _weighted(self, evidence: Evidence, count: Indices, nodes: Indices, senders: Senders) -> Evidence:
         """An error that links or steps share must count only once. Fading is not shared, so it is spared."""
@@ -127,7 +125,7 @@ class Sightings:
         peers = np.flatnonzero(np.isfinite(loudest_dbm))
         if self._kept:
             peers = np.union1d(peers, self._kept[0])
-        peers = np.sort(peers[np.argsort(-loudest_dbm[peers], kind="stable")[:MOST_SOURCES]])
+        peers = np.sort(peers[np.argsort(-loudest_dbm[peers], kind="stable")[:SAMPLE]])
         found = peers, self.map.tables(self.row[peers], cells=self.roaming.cells)
         self._kept = found if len(peers) * len(self.map.grid) <= KEPT_CELLS else None
         return found

@@ -85,7 +85,7 @@ def refitted(radio_map: RadioMap, trails: Readings, fading_db: float, options: O
         # One Gauss-Newton step, in which each source and cell counts as one weighted reading.
         precision, pull = (np.tensordot(each, belief, ([0, 1], [0, 1])) for each in (weight, weighted))
         pull -= precision * expected_db
-        slopes = propagation.jacobian(*ends, path, False)[:, free].astype(float)
+        slopes = propagation.jacobian(*ends, path)[:, free].astype(float)
         scaled = precision.reshape(-1, 1) * slopes
         cross = scaled.reshape(len(sources), cells, -1).sum(axis=1)
         normal = np.block([[scaled.T @ slopes, cross.T], [cross, np.diag(precision.sum(axis=1))]])

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from lorafix.arrays import Flags, Floats, Indices
+from lorafix.locate.belief import draw
 from lorafix.locate.grid import Grid
 from lorafix.locate.propagation import Places, Table
 from lorafix.locate.radio_map import RadioMap, Tables
@@ -153,8 +154,8 @@ def _places(grid: Grid) -> Floats:
 
 
 def _likely_cells(radio_map: RadioMap, count: int) -> Indices:
-    cumulative = np.cumsum(radio_map.prior, dtype=float)
-    cells: Indices = np.searchsorted(cumulative, cumulative[-1] * (np.arange(count) + 0.5) / count)
+    """Among the anchors, or within the outline."""
+    cells: Indices = draw((radio_map.prior * (radio_map.grid.beyond == 0) + 1e-30)[None], count)[0]
     return cells
 
 

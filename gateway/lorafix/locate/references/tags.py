@@ -7,10 +7,10 @@ from functools import cache
 import numpy as np
 
 from lorafix.arrays import Floats, Indices
-from lorafix.locate import caveats, centroid
+from lorafix.locate import caveats
 from lorafix.locate.belief import normalised, summarise
-from lorafix.locate.network import build
 from lorafix.locate.propagation import Places
+from lorafix.locate.radio_map import misfit
 from lorafix.locate.references.fingerprints import Levels
 from lorafix.locate.references.places import chunks
 from lorafix.locate.references.survey import Survey
@@ -26,9 +26,8 @@ def place_tags(
     solution: Solution, links: Links, site: Site, survey: Survey, moved: Collection[str]
 ) -> tuple[Solution, Indices]:
     """The better solution, and the references that were not believed."""
-    base, network = solution.radio_map, build(links, site, moved, solution.released)
+    base = solution.radio_map
     assert base is not None
-    assert network is not None
     anchors = tuple(sorted((name for name in site.anchors if name in base.row), key=site.anchors.__getitem__))
     if (taught := learned(survey, base, anchors)) is None:
         return solution, np.zeros(0, np.intp)
@@ -51,7 +50,7 @@ def place_tags(
     estimates, gains_db = solution.estimates.rows(np.arange(len(solution.nodes))), solution.gains_db.copy()
     for rows in chunks(len(tags), len(grid) // 3):
         some = levels.rows(rows)
-        modelled = base.log_likelihood(tables, base.evidence(some.dbm, some.tried & ~some.heard, sources))
+        modelled = misfit(tables, base.evidence(some.dbm, some.tried & ~some.heard, sources)).log_likelihood
         surveyed, gain_db = prints.scored(some)
         weight = taught.trust(normalised(modelled + log_usual) @ taught.support)[:, None]
         log_belief = weight * surveyed + (1 - weight) * modelled
@@ -60,10 +59,7 @@ def place_tags(
             if (node := site.nodes.get(links.nodes[tag])) and node.floor is not None:
                 row[grid.floor != node.floor] = -np.inf
         belief = normalised(log_belief)
-        nodes = np.array([base.row[links.nodes[tag]] for tag in tags[rows]])
-        if (focus := centroid.focus(network, grid, base.gains_db, nodes)) is not None:
-            focus **= 1 - weight  # it makes up for faults of the model, which references mend
-        estimates.put(tags[rows], summarise(grid, belief, focus))
+        estimates.put(tags[rows], summarise(grid, belief))
         gains_db[tags[rows]] += weight[:, 0] * ((belief * gain_db).sum(axis=1) - gains_db[tags[rows]])
 
     status, reasons = list(solution.status), dict(solution.reasons)

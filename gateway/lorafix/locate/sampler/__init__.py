@@ -1,1 +1,1 @@
-"""Gibbs sampling on the grid, for floors, walls, tags and buildings that bend the map."""
+"""Learning a site by drawing places on the grid: for tags, floors, walls, and buildings that bend the map."""

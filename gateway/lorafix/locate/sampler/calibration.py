@@ -1,186 +1,179 @@
-"""Half of a sweep: the path-loss model, gains, noise and thresholds, drawn given every node's place."""
+"""Fitting a radio map to the links, given where the nodes are: the model, gains, noise and thresholds."""
 
 import math
 from dataclasses import replace
 
 import numpy as np
 
-from lorafix.arrays import Flags, Floats, Indices
+from lorafix.arrays import Floats, Indices
 from lorafix.locate.graph import sums
+from lorafix.locate.grid import Grid
 from lorafix.locate.network import Network
-from lorafix.locate.propagation import FIELD, HEIGHT, KIND, LEVEL, SLAB, SLOPE, WALL, Table
-from lorafix.locate.radio_map import LEAST_HEARD, MOST_HEARD, RadioMap, hearing
+from lorafix.locate.priors import EXPONENT_SHARE, GAIN_DB, HEIGHT_M, TAILS, WORTH
+from lorafix.locate.propagation import (
+    FIELD,
+    HEIGHT,
+    KIND,
+    LEVEL,
+    SLAB,
+    SLOPE,
+    WALL,
+    Places,
+    Propagation,
+    Table,
+)
+from lorafix.locate.radio_map import RadioMap, hearing
 from lorafix.locate.types import DB, USUAL_MODEL, Options
 
-# Priors, as centre and deviation:
-SLAB_DB, WALL_DB, KIND_DB = (18.0, 6.0), (3.0, 4.0), (0.0, 2.0)
+SLAB_DB, WALL_DB = (18.0, 6.0), (4.5, 3.0)  # priors, as centre and deviation
 BETWEEN_WALLS = 2.2  # the usual exponent where walls have a loss of their own: near that of free space
-EXPONENT_SHARE = 0.25  # the exponent's deviation, as a share of the usual one
-# Tags alone cannot calibrate a site: the more there are, the more surely they take undrawn walls for a model.
-UNCALIBRATING_TAGS = 2
-HEIGHT_M, LOG_HEIGHT = 1.5, 0.7  # of anchors above other nodes, where no height is given
-FIELD_DB = 0.6  # of each term of the attenuation field
-GAIN_DB, GAIN_PRIOR_NODES = 2.0, 3.0
-TELLING_LINKS = 12  # with fewer, a low gain cannot be told from being far away
-SHADOWING_DB, SHADOWING_PRIOR_LINKS = 4.0, 4.0
-THRESHOLD_DB = 2.0  # between one anchor's and another's
-HEARING_WIDTH_DB = 4.0
-FIELD_EVERY = 4  # sweeps, since it costs the most
+FIELD_DB = 0.6  # the deviation of each term of the attenuation field
 
 
-def prior(network: Network, options: Options, walled: bool, shapes: int) -> tuple[Floats, Floats]:
-    """Centre and deviation of each of `Propagation.values`."""
+def _prior(network: Network, options: Options, walled: bool, shapes: int) -> Floats:
+    """Centres and deviations of `Propagation.values`."""
     slope = DB * (BETWEEN_WALLS if walled else USUAL_MODEL.exponent)
+    # Tags alone cannot calibrate a site: the more there are, the more surely they take walls for a model.
     loose = np.count_nonzero(~network.anchored) * (not network.meshed and not walled)
-    damping = math.sqrt(1 + loose / UNCALIBRATING_TAGS)
-    height_m = HEIGHT_M / (10 if network.heights.any() else 1)
+    damping = math.sqrt(1 + loose)
     rows = np.full((FIELD.start + shapes * (shapes + 1) // 2, 2), (0.0, FIELD_DB))
-    rows[LEVEL] = (USUAL_MODEL.rssi_at_1m, 50) if options.rssi_at_1m is None else (options.rssi_at_1m, 1e-3)
+    rows[LEVEL] = (USUAL_MODEL.rssi_at_1m, 1e3) if options.rssi_at_1m is None else (options.rssi_at_1m, 1e-3)
     rows[SLOPE] = (slope, slope * EXPONENT_SHARE / damping)
     if options.exponent is not None:
         rows[SLOPE] = DB * options.exponent, 1e-3
-    rows[[HEIGHT, SLAB, WALL, KIND]] = (math.log(height_m), LOG_HEIGHT / damping), SLAB_DB, WALL_DB, KIND_DB
-    return rows[:, 0], rows[:, 1]
+    rows[HEIGHT] = math.log(HEIGHT_M / (10 if network.heights.any() else 1)), 1 / 2 / damping
+    rows[[SLAB, WALL, KIND]] = SLAB_DB, WALL_DB, (0, GAIN_DB)
+    return rows.T
 
 
 class Calibrator:
-    """Changes the radio map in place. Anchors are the network's first nodes."""
+    """Makes a radio map from the priors, and improves it in place. Anchors are the network's first nodes."""
 
     def __init__(
         self,
         network: Network,
-        radio_map: RadioMap,
-        priors: tuple[Floats, Floats],
-        random: np.random.Generator,
+        grid: Grid,
+        options: Options,
+        start: tuple[Floats, Indices],
+        prior: Table,
+        offset_db: Floats,
+        shapes: int = 0,
     ) -> None:
-        self._network, self._map, self._random = network, radio_map, random
-        self._centre, self._deviation = priors
-        self._anchors = np.flatnonzero(network.anchored)
-        self._others = np.flatnonzero(~network.anchored)
-        # The precision of each gain. One that starts far from zero has shown itself to be an exception.
-        self._gain_precision = 1 / (GAIN_DB**2 + radio_map.gains_db**2)
-        self._offset_db = radio_map.gains_db.copy()
-        self._threshold_dbm = network.floor_dbm
-        self._anchor_gain_db2 = GAIN_DB**2
-        self._own_share = 0.5  # of a node's gain, that also decides whether it is heard
-        self._telling = (network.degree / TELLING_LINKS).clip(max=1) ** 2  # what each gain counts for
-        self._draws = 0
-
-    def draw(self, heat: float = 1.0) -> None:
-        network, radio_map, a, b = self._network, self._map, self._network.a, self._network.b
-        ends = radio_map.places.rows(a), radio_map.places.rows(b)
-        path = radio_map.propagation.path(*ends)
-        residual_db = network.rssi_dbm - path.level_dbm - radio_map.gains_db[a] - radio_map.gains_db[b]
-        if not self._draws:  # the level may start anywhere, so judge no link before it is roughly right
-            variance = np.full(len(a), residual_db.var() + np.median(residual_db) ** 2 + 1)
-        else:
-            variance = radio_map.noise_db2 + path.blur_db2.astype(float)
-        weight = 1 / variance / heat
-
-        whole = self._draws % FIELD_EVERY == 1
-        residual_db -= self._draw_model(
-            radio_map.propagation.jacobian(*ends, path, whole), weight, residual_db
+        """`start` has each node's place and floor, and `offset_db` what its receiver is known to add."""
+        self._network, self._offset_db = network, offset_db
+        self._centre, self._deviation = _prior(network, options, bool(grid.areas.zones), shapes)
+        self._spreads_db2 = np.full(2, GAIN_DB**2)  # of the other nodes' gains, and of the anchors'
+        self._threshold_dbm, self._own_db2 = network.floor_dbm, np.zeros(network.size)
+        self._others = others = np.flatnonzero(~network.anchored)
+        self.sources = np.arange(network.size - (not network.meshed) * len(others))
+        self.level_dbm, self.silent = network.table(others, self.sources)
+        blur_m2 = ~network.anchored * grid.step_m**2 / 6
+        self.map = RadioMap(
+            Propagation(grid, self._centre.copy()),
+            Places.cells(grid, network.usual_height_m),
+            prior,
+            network.meshed,
+            usual_dbm=float(np.median(network.rssi_dbm)),
+            shadowing_db2=USUAL_MODEL.sigma**2,
+            fading_db2=float(network.fading_db2.mean()),
+            gain_db2=GAIN_DB**2,
+            hearing_width_db=USUAL_MODEL.sigma if self.silent.any() else math.inf,
+            nodes=network.names,
+            places=Places.at(grid, *start, network.heights, blur_m2, network.anchored & network.mounted),
+            gains_db=offset_db.copy(),
+            doubt_db2=np.zeros(network.size),
+            threshold_dbm=network.floor_dbm + offset_db,
         )
-        # Nodes that hear each other would overshoot if they all moved at once.
-        groups = np.array_split(self._anchors, 3 if network.talks[2] else 1)
-        for nodes in groups if network.meshed else [*groups, self._others]:
-            residual_db -= self._draw_gains(nodes, weight, residual_db)
-        self._draw_gain_spreads()
-        if self._draws:
-            self._draw_shadowing(residual_db**2 / variance, variance, path.blur_db2)
-        self._draws += 1
 
-    def _draw_model(self, jacobian: Table, weight: Floats, residual_db: Floats) -> Floats:
-        """One Gauss-Newton step, plus the noise of its posterior. Returns the change in each link."""
-        values, free = self._map.propagation.values.copy(), slice(jacobian.shape[1])
-        middle = jacobian.mean(axis=0) * (np.arange(jacobian.shape[1]) != LEVEL)
-        # Centred columns keep single precision enough; `mixing` turns the result back.
-        mixing, centred = np.eye(len(middle)), jacobian - middle
-        mixing[LEVEL] += middle
-        weighted = centred.T * weight.astype(np.float32)
-        precision = mixing.T @ (weighted @ centred) @ mixing + np.diag(self._deviation[free] ** -2)
-        pull = mixing.T @ (weighted @ residual_db) + ((self._centre - values) / self._deviation**2)[free]
-        spectrum, axes = np.linalg.eigh(precision)
-        spectrum = spectrum.clip(self._deviation[free].max() ** -2)
-        noise = self._random.normal(size=len(pull)) * (self._draws > 0)
-        values[free] += axes @ (axes.T @ pull / spectrum + noise / np.sqrt(spectrum))
-        old = self._map.propagation.values
-        values[HEIGHT] = np.clip(values[HEIGHT], old[HEIGHT] - 0.5, old[HEIGHT] + 0.5)
+    def fit(self, places: Places, shares: Floats) -> None:
+        """One step towards the best map for k draws of every node's place, end to end, with (k, n) shares."""
+        network, radio_map = self._network, self.map
+        ends = _ends(places, shares, network.a, network.b)
+        path, share = radio_map.propagation.path(*ends), shares[:, network.b]
+        level_dbm, blur_db2 = path.level_dbm.reshape(share.shape), path.blur_db2.reshape(share.shape)
+        residual_db = network.rssi_dbm - level_dbm - network.both(radio_map.gains_db)
+        variance_db2 = radio_map.noise_db2 + self._own_db2[network.a] + blur_db2
+        jacobian = radio_map.propagation.jacobian(*ends, path).astype(float)
+        residual_db -= self._fit_levels(jacobian, share / variance_db2, residual_db)
+
+        # What each link shows of the shadowing. One to a large cell shows little.
+        shown_db2 = residual_db**2 + network.both(radio_map.doubt_db2) - blur_db2 - radio_map.fading_db2
+        weight = share * (1 - blur_db2 / variance_db2) ** 2
+        total_db2 = np.vdot(weight, shown_db2).clip(0) + WORTH * USUAL_MODEL.sigma**2
+        radio_map.shadowing_db2 = float(total_db2 / (weight.sum() + WORTH))
+        if not (network.meshed or radio_map.grid.areas.zones):  # an anchor behind an undrawn wall has more
+            excess_db2 = (weight * (shown_db2 - radio_map.shadowing_db2)).sum(axis=0)
+            self._own_db2 = sums(network.a, excess_db2, network.size) / (network.degree + WORTH**2)
+            radio_map.doubt_db2 += self._own_db2.clip(-radio_map.shadowing_db2)
+        if self.silent.any():
+            self._fit_hearing(places, shares)
+
+    def _fit_levels(self, jacobian: Floats, weight: Floats, residual_db: Floats) -> Floats:
+        """A Gauss-Newton step in the model and all the gains. Returns the change in each link."""
+        network, radio_map, old = self._network, self.map, self.map.propagation.values
+        kind, gains_db = network.anchored.astype(np.intp), radio_map.gains_db - self._offset_db
+        spread_db2 = self._spreads_db2[kind] + self._offset_db**2
+        held = (TAILS + 1) / (TAILS * spread_db2 + gains_db**2)  # an exception, only loosely
+        stiffness = np.r_[self._deviation**-2, held]
+        weighted, pair_weight = jacobian.T * weight.ravel(), weight.sum(axis=0)
+        across = np.array([network.total(row) for row in weighted.reshape(-1, *weight.shape).sum(axis=1)])
+        among = np.diag(network.total(pair_weight))
+        among[network.a, network.b] = among[network.b, network.a] = pair_weight
+        matrix = np.block([[weighted @ jacobian, across], [across.T, among]]) + np.diag(stiffness)
+        pull = np.r_[weighted @ residual_db.ravel(), network.total((weight * residual_db).sum(axis=0))]
+        step = np.linalg.solve(matrix, pull - stiffness * np.r_[old - self._centre, gains_db])
+
+        values, step_db = old + step[: len(old)], step[len(old) :]
+        values[HEIGHT] = old[HEIGHT] + step[HEIGHT].clip(-self._deviation[HEIGHT], self._deviation[HEIGHT])
         values[[SLOPE, SLAB, WALL]] = values[[SLOPE, SLAB, WALL]].clip([DB, 0, 0])
-        self._map.propagation = replace(self._map.propagation, values=values)
-        change_db: Floats = jacobian @ (values - old)[free]
+        radio_map.propagation = replace(radio_map.propagation, values=values)
+        radio_map.gains_db = radio_map.gains_db + step_db
+        radio_map.doubt_db2 = 1 / matrix.diagonal()[len(old) :]
+        scatter = sums(kind, held * ((gains_db + step_db) ** 2 + radio_map.doubt_db2), 2) * self._spreads_db2
+        self._spreads_db2 = (scatter + WORTH * GAIN_DB**2) / (np.bincount(kind, minlength=2) + WORTH)
+        radio_map.gain_db2 = float(self._spreads_db2[0])
+        change_db: Floats = (jacobian @ (values - old)).reshape(weight.shape) + network.both(step_db)
         return change_db
 
-    def _draw_gains(self, nodes: Indices, weight: Floats, residual_db: Floats) -> Floats:
-        network, gains_db = self._network, self._map.gains_db
-        precision = network.total(weight)[nodes] + self._gain_precision[nodes]
-        pull = network.total(weight * residual_db)[nodes] - gains_db[nodes] * self._gain_precision[nodes]
-        change_db = np.zeros(network.size)
-        change_db[nodes] = pull / precision + self._random.normal(size=len(nodes)) / np.sqrt(precision)
-        gains_db += change_db
-        per_link: Floats = change_db[network.a] + change_db[network.b]
-        return per_link
-
-    def _draw_gain_spreads(self) -> None:
-        """Also trades each kind's mean gain against the level, which single draws would do very slowly."""
-        radio_map, values, deviation = self._map, self._map.propagation.values, self._deviation
-        spreads_db2 = [self._anchor_gain_db2, radio_map.gain_db2]
-        for kind, (nodes, sign) in enumerate(((self._anchors, 1), (self._others, -1))):
-            each, gains_db = self._gain_precision[nodes], radio_map.gains_db[nodes]
-            strain = (self._centre - values) / deviation**2
-            precision = each.sum() + deviation[KIND] ** -2 + deviation[LEVEL] ** -2
-            shift_db = (sign * strain[KIND] - strain[LEVEL] - each @ gains_db) / precision
-            shift_db += self._random.normal() / math.sqrt(precision)
-            radio_map.gains_db[nodes] = gains_db = gains_db + shift_db
-            values[LEVEL] -= shift_db
-            values[KIND] += sign * shift_db
-            excess_db2 = self._telling[nodes] @ (gains_db**2 - GAIN_DB**2)
-            scatter_db2 = (GAIN_PRIOR_NODES + len(nodes)) * GAIN_DB**2 + excess_db2
-            spreads_db2[kind] = float(scatter_db2 / self._random.chisquare(GAIN_PRIOR_NODES + len(nodes)))
-            self._gain_precision[nodes] = 1 / spreads_db2[kind]
-        self._anchor_gain_db2, radio_map.gain_db2 = spreads_db2
-
-    def _draw_shadowing(self, misfit: Floats, variance: Floats, blur_db2: Table) -> None:
-        """A Fisher scoring step in its logarithm. Shadowing is only a share of each link's variance."""
-        share = 1 - (self._map.fading_db2 + blur_db2) / variance
-        precision = (share @ share + SHADOWING_PRIOR_LINKS) / 2
-        strain = SHADOWING_PRIOR_LINKS * math.log(SHADOWING_DB**2 / self._map.shadowing_db2)
-        step = (share @ (misfit - 1) + strain) / 2 / precision + self._random.normal() / math.sqrt(precision)
-        self._map.shadowing_db2 *= math.exp(np.clip(step, -1, 1))
-
-    def fit_hearing(self, heard: Flags, silent: Flags) -> None:
-        """A Newton step of the logistic curve. Both masks are (other nodes, sources)."""
-        radio_map, (node, source) = self._map, np.nonzero(heard | silent)
-        outcome, node = heard[node, source], self._others[node]
-        level_dbm = radio_map.propagation.path(
-            radio_map.places.rows(node), radio_map.places.rows(source)
-        ).level_dbm
-        own_db, width_db = radio_map.gains_db[node], radio_map.hearing_width_db
-        above_db = (
-            level_dbm + (radio_map.gains_db - radio_map.threshold_dbm)[source] + self._own_share * own_db
-        )
-        chance = hearing(above_db / width_db)
-        steepness = (chance - LEAST_HEARD) * (1 - (chance - LEAST_HEARD) / MOST_HEARD) / width_db
-        weight, surprise = steepness**2 / (chance * (1 - chance)), (outcome - chance) * steepness
-        surprise /= chance * (1 - chance)
-
-        # In the threshold, ln(width) and the own share:
-        slopes = np.stack([-np.ones(len(node)), -above_db, own_db])
-        strain = [self._network.floor_dbm - self._threshold_dbm, math.log(HEARING_WIDTH_DB / width_db), 0.5]
-        strain[2] -= self._own_share
-        stiffness = np.array([THRESHOLD_DB**-2, 4, 4])
-        step = np.linalg.solve(
-            (slopes * weight) @ slopes.T + np.diag(stiffness), slopes @ surprise + stiffness * strain
-        )
-        step = step.clip([-width_db, -0.3, -0.3], [width_db, 0.3, 0.3])
-        self._threshold_dbm += step[0]
-        radio_map.threshold_dbm += step[0]
-        radio_map.hearing_width_db *= math.exp(step[1])
-        self._own_share = float(np.clip(self._own_share + step[2], 0, 1))
-        if not self._network.meshed:  # each anchor has its own reach
-            size, usual_dbm = self._network.size, self._threshold_dbm + self._offset_db
-            pull = sums(source, weight * (step @ slopes) - surprise, size)
-            pull += (usual_dbm - radio_map.threshold_dbm) / THRESHOLD_DB**2
-            radio_map.threshold_dbm += (pull / (sums(source, weight, size) + THRESHOLD_DB**-2)).clip(
-                -width_db, width_db
+    def _fit_hearing(self, places: Places, shares: Floats) -> None:
+        """Newton steps of the logistic curve: its threshold and width, then each anchor's own threshold."""
+        network, radio_map = self._network, self.map
+        row, source = np.nonzero(np.isfinite(self.level_dbm) | self.silent)
+        node, heard = self._others[row], ~self.silent[row, source]
+        level_dbm = radio_map.propagation.path(*_ends(places, shares, node, source)).level_dbm
+        level_dbm = level_dbm.reshape(len(shares), -1) + radio_map.gains_db[node] + radio_map.gains_db[source]
+        for _ in range(2):
+            width_db = radio_map.hearing_width_db
+            above = (level_dbm - radio_map.threshold_dbm[source]) / width_db
+            chance, steepness = hearing(above), hearing(above + 0.5) - hearing(above - 0.5)
+            scaled = shares[:, node] * steepness / (chance * (1 - chance))
+            weight, surprise = scaled * steepness, scaled * (heard - chance)
+            # The unknowns are the threshold, in widths, and ln(width). Each has a prior of unit deviation.
+            slopes = -np.stack([np.ones(above.size), above.ravel()])
+            strain = (
+                (network.floor_dbm - self._threshold_dbm) / width_db,
+                math.log(USUAL_MODEL.sigma / width_db),
             )
+            step = np.linalg.solve(
+                slopes * weight.ravel() @ slopes.T + np.eye(2), slopes @ surprise.ravel() + strain
+            )
+            step /= max(abs(step[0]), 2 * abs(step[1]), 1)
+            self._threshold_dbm += step[0] * width_db
+            radio_map.threshold_dbm += step[0] * width_db
+            radio_map.hearing_width_db *= math.exp(step[1])
+            if not network.meshed:
+                own, held = (
+                    (radio_map.threshold_dbm - self._threshold_dbm - self._offset_db) / width_db,
+                    (width_db / GAIN_DB) ** 2,
+                )
+                pull = sums(
+                    source, (-weight * (step[0] + step[1] * above) - surprise).sum(axis=0), network.size
+                )
+                own = (pull - held * own) / (sums(source, weight.sum(axis=0), network.size) + held)
+                radio_map.threshold_dbm += width_db * own.clip(-1, 1)
+
+
+def _ends(places: Places, shares: Floats, a: Indices, b: Indices) -> tuple[Places, Places]:
+    """The two ends of these pairs, in each draw."""
+    first = np.arange(len(shares))[:, None] * shares.shape[1]
+    return places.rows((first + a).ravel()), places.rows((first + b).ravel())

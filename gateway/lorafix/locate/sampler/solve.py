@@ -6,21 +6,19 @@ from dataclasses import replace
 import numpy as np
 
 from lorafix.arrays import Flags, Floats
-from lorafix.locate import correlation, placement
+from lorafix.locate import correlation, place_prior, placement
 from lorafix.locate.belief import summarise, summarise_gaussians
 from lorafix.locate.grid import SHAPES, Grid
 from lorafix.locate.network import Network
 from lorafix.locate.placement import Placement
 from lorafix.locate.position import Estimates
+from lorafix.locate.priors import SAMPLE
 from lorafix.locate.propagation import LEVEL, SLOPE, Places
 from lorafix.locate.radio_map import RadioMap
-from lorafix.locate.sampler import storeys
-from lorafix.locate.sampler.chain import Chain
+from lorafix.locate.sampler import mesh, storeys, tags
 from lorafix.locate.types import DB, Model, Options
 
-MOST_SAMPLED = 400  # nodes besides the anchors; the rest are placed on the map that these give
 FIELD_PAIRS = 1500  # the fewest that show a building's attenuation field
-MOST_SUSPECTS, SUSPECT_RADII = 2, 1.2
 
 
 def solve(network: Network, grid: Grid, options: Options, start: Placement | None = None) -> Placement:
@@ -28,18 +26,16 @@ def solve(network: Network, grid: Grid, options: Options, start: Placement | Non
     sampled = _sampled(network)
     part = network if sampled.all() else network.only(sampled)
     inherited_m = np.zeros(network.size)
-    if start is not None:
-        chain = _continuing(start, sampled, part, grid, options)
-    elif network.meshed and not network.dense:
-        xy, radius_m = storeys.first_places(network, grid, options)
-        chain = Chain(part, grid, options, xy[sampled])
-        if not grid.areas.zones:  # the chain keeps the slow errors of its start, unless walls mend them
-            inherited_m = radius_m
+    if not network.meshed:
+        radio_map = tags.learn(part, grid, options)
+    elif start is not None:
+        radio_map, beliefs = _continued(start, sampled, part, grid, options)
     else:
-        chain = Chain(part, grid, options)
-    beliefs, radio_map = chain.run()
-    if start is not None:
-        radio_map.prior = start.radio_map().prior
+        xy, floor, radius_m = storeys.first_places(network, grid, options)
+        prior = place_prior.usual(grid, xy[network.anchored], floor[network.anchored], np.zeros((0, 0), bool))
+        radio_map, beliefs = mesh.learn(part, grid, options, (xy[sampled], floor[sampled]), prior, 0)
+        # The sampler keeps the slow errors of a wide mesh's start, unless walls mend them.
+        inherited_m = radius_m * (not grid.areas.zones and not network.dense)
     pull_db = _residuals(radio_map, part)
 
     estimates, anchors = Estimates.unlocated(network.size), np.flatnonzero(network.anchored)
@@ -75,10 +71,8 @@ def solve(network: Network, grid: Grid, options: Options, start: Placement | Non
         ):
             found = summarise(grid, belief)
             off[chunk] = np.hypot(*(found.xy - xy[chunk]).T) / found.radius95
-        limit = SUSPECT_RADII * math.sqrt(
-            max(math.log10(len(anchors)), 1)
-        )  # among many, one strays by chance
-        return [frozenset([network.names[k]]) for k in np.argsort(-off)[:MOST_SUSPECTS] if off[k] > limit]
+        limit = math.sqrt(math.log10(10 + 3 * len(anchors)))  # among many, one strays by chance
+        return [frozenset([network.names[k]]) for k in np.argsort(-off)[:2] if off[k] > limit]
 
     result = Placement(network, estimates, radio_map.gains_db, model, lambda: radio_map, suspects, correlated)
     return result if start is None else replace(result, unmirrored=start.unmirrored, inset_m=start.inset_m)
@@ -89,20 +83,23 @@ def field_shows(start: Placement) -> bool:
     return start.correlated > 0.5 and start.network.dense and len(start.network.a) >= FIELD_PAIRS
 
 
-def _continuing(start: Placement, sampled: Flags, part: Network, grid: Grid, options: Options) -> Chain:
+def _continued(
+    start: Placement, sampled: Flags, part: Network, grid: Grid, options: Options
+) -> tuple[RadioMap, Floats]:
     shapes, prior = SHAPES * field_shows(start), start.radio_map().prior
     if shapes:  # so many links that err together would outvote any odds against being just outside
         density = prior / grid.size_m**2
         prior = prior * ((density > density.max() / 2) | (grid.beyond > 1))
-    return Chain(part, grid, options, start.estimates.xy[sampled], prior, shapes)
+    first = start.estimates.xy[sampled], start.estimates.floor[sampled]
+    radio_map, beliefs = mesh.learn(part, grid, options, first, prior, shapes)
+    return replace(radio_map, prior=start.radio_map().prior), beliefs
 
 
 def _sampled(network: Network) -> Flags:
     """The anchors, and the others nearest to them in links. Their order among equals is as good as random."""
     eligible = network.meshed | ~network.released
     sampled = network.anchored.copy()
-    most = MOST_SAMPLED if network.meshed else MOST_SAMPLED // 2  # a tag is placed as well afterwards
-    while room := most - np.count_nonzero(sampled & ~network.anchored):
+    while room := SAMPLE - np.count_nonzero(sampled & ~network.anchored):
         next_to = eligible & ~sampled & (network.total(sampled[network.a] != sampled[network.b]) > 0)
         if not next_to.any():
             break

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from lorafix.arrays import Floats
+from lorafix.arrays import Floats, Indices
 from lorafix.limits import FEWEST_ANCHORS
 from lorafix.locate import centroid
 from lorafix.locate.gaussian import search
@@ -15,13 +15,13 @@ from lorafix.locate.network import Network
 from lorafix.locate.types import Options
 
 
-def first_places(network: Network, grid: Grid, options: Options) -> tuple[Floats, Floats]:
+def first_places(network: Network, grid: Grid, options: Options) -> tuple[Floats, Indices, Floats]:
     """(n, 2) places and their radii: each node on its loudest neighbours' floor, fitted as a flat mesh.
 
     A floor with too few anchors keeps its centroids, and has radii of 0.
     """
     others = np.flatnonzero(~network.anchored)
-    xy, floor = centroid.centroids(network, grid, others, network.table(others, np.arange(network.size))[0])
+    xy, floor = centroid.centroids(network, grid, network.table(others, np.arange(network.size))[0])
     radius_m = np.zeros(network.size)
     within = floor[network.a] == floor[network.b]
     component = components(network.size, network.a[within], network.b[within])
@@ -34,4 +34,4 @@ def first_places(network: Network, grid: Grid, options: Options) -> tuple[Floats
             fitted, loose = search.cold(storey, options, polygon, None), members & ~network.anchored
             xy[loose] = fitted.fit.xy.T[~storey.anchored] + network.origin
             radius_m[loose] = gaussian_radius(fitted)[~storey.anchored]
-    return xy, radius_m
+    return xy, floor, radius_m

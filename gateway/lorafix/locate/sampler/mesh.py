@@ -1,0 +1,51 @@
+"""Learning a site from a mesh by Gibbs sampling: places are drawn and the map is fitted, in turn."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from lorafix.arrays import Floats, Indices
+from lorafix.locate.belief import draw, normalised
+from lorafix.locate.grid import Grid
+from lorafix.locate.network import Network
+from lorafix.locate.propagation import Propagation, Table
+from lorafix.locate.radio_map import RadioMap, misfit
+from lorafix.locate.sampler.calibration import Calibrator
+from lorafix.locate.types import Options
+
+SWEEPS = 60  # of which a third is burn-in
+BLOCKS = 4  # of nodes, drawn one after another
+REFIT = 3  # sweeps between fits of the map
+
+
+def learn(
+    network: Network, grid: Grid, options: Options, start: tuple[Floats, Indices], prior: Table, shapes: int
+) -> tuple[RadioMap, Table]:
+    """The mean radio map, at the last draw's places, and the mean (other nodes, cells) beliefs."""
+    calibrator = Calibrator(network, grid, options, start, prior, np.zeros(network.size), shapes)
+    radio_map, random, whole = calibrator.map, np.random.default_rng(0), np.ones((1, network.size))
+    anchors, log_prior = np.count_nonzero(network.anchored), np.log(prior + 1e-36)
+    evidence = radio_map.evidence(calibrator.level_dbm, calibrator.silent, calibrator.sources)
+    beliefs, kept = np.zeros((network.size - anchors, len(grid)), np.float32), []
+    calibrator.fit(radio_map.places, whole)
+    for sweep in range(SWEEPS):
+        if sweep % REFIT == 0:
+            calibrator.fit(radio_map.places, whole)
+            tables = radio_map.tables(calibrator.sources)
+            evidence = evidence._replace(gain_db2=radio_map.gain_db2 + network.power_db2[anchors:])
+        burnt_in = 3 * sweep >= SWEEPS
+        for rows in np.array_split(random.permutation(len(beliefs)), min(BLOCKS, len(beliefs))):
+            nodes, own = anchors + rows, evidence.rows(rows)
+            log_likelihood, excess_db, precision = misfit(tables, own)
+            network.pin_floors(nodes, log_likelihood, grid.floor)
+            belief = normalised(log_likelihood + log_prior)
+            cells = draw(belief, 1, random.random(len(rows)))[:, 0]
+            radio_map.places.put(nodes, radio_map.cells.rows(cells))
+            at = np.arange(len(rows)), cells
+            radio_map.gains_db[nodes] = excess_db[at] / (1 + 1 / (precision[at] * own.gain_db2))
+            tables.stacked[:, nodes] = radio_map.tables(nodes).stacked
+            beliefs[rows] += belief * burnt_in
+        if burnt_in:
+            kept.append((radio_map.propagation.values, radio_map.gains_db.copy()))
+    values, gains_db = (np.mean(each, axis=0) for each in zip(*kept, strict=True))
+    return replace(radio_map, propagation=Propagation(grid, values), gains_db=gains_db), beliefs / len(kept)

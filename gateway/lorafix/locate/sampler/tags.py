@@ -1,0 +1,56 @@
+"""Learning a site from tags, which only anchors hear: expectation-maximisation from their centroids."""
+
+import numpy as np
+
+from lorafix.arrays import Floats
+from lorafix.locate import centroid, place_prior, placement
+from lorafix.locate.belief import draw
+from lorafix.locate.grid import Grid, in_core
+from lorafix.locate.network import Network
+from lorafix.locate.priors import SAMPLE, WORTH
+from lorafix.locate.radio_map import RadioMap
+from lorafix.locate.sampler.calibration import Calibrator
+from lorafix.locate.types import Options
+
+ROUNDS = 3
+SURROUNDING_LINKS = 8.0  # a tag with many more on its floor is among its anchors, where a centroid is good
+MISCALIBRATED_DB = 20.0  # no place makes an anchor's weakest links so much louder than the others'
+
+
+def learn(network: Network, grid: Grid, options: Options) -> RadioMap:
+    anchors, tags = np.flatnonzero(network.anchored), np.flatnonzero(~network.anchored)
+    level_dbm = network.table(tags, anchors)[0]
+    heard, offset_db = np.isfinite(level_dbm), _miscalibration(level_dbm)
+    xy, floor = centroid.centroids(network, grid, level_dbm - offset_db)
+    core = anchors[in_core(xy[anchors])]
+    usual = place_prior.usual(grid, xy[core], floor[core], heard[:, core])
+    calibrator = Calibrator(network, grid, options, (xy, floor), usual, np.pad(offset_db, (0, len(tags))))
+    radio_map = calibrator.map
+    for _ in range(2):  # the first fit finds the noise by which the second weighs the links
+        calibrator.fit(radio_map.places, np.ones((1, network.size)))
+
+    # The first copy of the network stays at the centroids, since many free tags take walls for distance.
+    links, count = network.degree / grid.shape[0], min(max(SAMPLE // max(len(tags), 1), 2), 32)
+    trust = links / (links + SURROUNDING_LINKS) * len(tags) / (len(tags) + WORTH) * (not grid.areas.zones)
+    shares = np.vstack([trust, np.tile((1 - trust) / count, (count, 1))])
+    places = radio_map.places.rows(np.tile(np.arange(network.size), 1 + count))
+    copies, random = network.size * np.arange(1, 1 + count), np.random.default_rng(0)
+    for _ in range(ROUNDS if len(tags) else 0):
+        beliefs = np.zeros(len(grid), np.float32)
+        for chunk, belief in placement.beliefs(radio_map, network, tags, network.anchored):
+            cells = draw(belief, count, random.random(len(chunk)))
+            places.put((chunk[:, None] + copies).ravel(), radio_map.cells.rows(cells.ravel()))
+            beliefs += belief.sum(axis=0)
+        radio_map.prior = place_prior.crowded(usual, beliefs, heard)
+        calibrator.fit(places, shares)
+    return radio_map
+
+
+def _miscalibration(level_dbm: Floats) -> Floats:
+    """For each anchor, an offset so large that even its weakest links are louder than the others' usual."""
+    count = np.isfinite(level_dbm).sum(axis=0)
+    if not (strays := count // 20).any():
+        return np.zeros(len(count))
+    weakest_dbm = np.sort(level_dbm, axis=0)[strays, np.arange(len(count))]
+    offset_db = weakest_dbm - np.median(weakest_dbm[strays > 0])
+    return np.where((strays > 0) & (offset_db > MISCALIBRATED_DB), offset_db, 0.0)
