@@ -75,3 +75,13 @@ def test_an_early_move_is_found_in_such_a_file_too(monkeypatch):
     monkeypatch.setattr(stays, "SAMPLE", 6000)
     spells = [(range(0, 1000, 2), PLACES, 0), (range(1000, 4000, 2), PLACES | {"t2": (3, 17)}, 0)]
     assert last_stays(recording(spells), ANCHORS)[1] == {"t2": pytest.approx(1000, abs=60)}
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_in_a_file_of_a_week_a_sudden_move_is_found_and_slow_drift_is_none(seed):
+    moved_s, week_s = 600 * (150 + 170 * seed), 7 * 86_400
+    spells = [(range(0, moved_s, 600), PLACES, 0), (range(moved_s, week_s, 600), PLACES | {"t1": (17, 4)}, 0)]
+    readings = recording(spells, seed, mesh=False)
+    drift_db = np.random.default_rng(seed).normal(0, 6, (7, 7))[readings.tx, readings.rx]
+    readings.rssi_dbm[:] += drift_db * readings.time_s / week_s
+    assert last_stays(readings, ANCHORS)[1] == {"t1": pytest.approx(moved_s, abs=600)}

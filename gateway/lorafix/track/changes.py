@@ -18,12 +18,11 @@ LAGS = np.unique(np.rint(2 ** np.arange(0, 26, 0.5))).astype(np.intp)  # candida
 BASELINE = 20  # the fewest packets, before and after together, that are compared if there are so many
 
 TURNOVER_LAG = 6  # further back, the window has dropped the oldest readings of the best links
-CHANCE_NATS = 1.0  # that a pair's count of readings may show by chance
+CHANCE_NATS = 1.0  # the evidence that a pair's count of readings may give by chance alone
 
 FADING_DB = (0.7, 5.6)  # from rounding to whole decibels, up to Rayleigh fading
 SITE_READINGS = 8  # the weight of the site's fading in that of a link
-DRIFT = 0.25  # still links wander by this share of the shadowing, as doors and furniture move,
-DRIFT_S = 12 * 3600.0  # and in about this time they may take a new level altogether
+DRIFT = 0.25  # still links wander by this share of the shadowing, as doors and furniture move
 LEAST_DRIFT_DB = 0.3
 SLACK = 1.5  # standard errors by which a part of the time after a move may fall short of the whole
 UNDER_FLOOR_DB = 4.0  # how far below the floor an unheard link is taken to be, and the doubt of that
@@ -48,6 +47,7 @@ class Noise(NamedTuple):
     fading_db: float = 4.0  # from one reading of a still link to the next
     shadowing_db: float = 4.0  # between a still link and the radio map
     floor_dbm: float = np.inf  # about the weakest level that is heard
+    drift_s: float = 12 * 3600.0  # in about this time a still link may drift to a new level altogether
 
 
 class Moves(NamedTuple):
@@ -156,7 +156,7 @@ class _Shifts:
         weight = after * before / (after + before).clip(1) / fading_db2
         weight[censored] = 1 / (fading_db2 / (after + before).clip(1) + UNDER_FLOOR_DB**2)[censored]
 
-        # The two directions of a pair have the same multipath, so they are one witness.
+        # The two directions of a pair have the same multipath, so they count as one.
         pairs = np.flatnonzero(np.diff(keys // 2, prepend=-1))
         weight, total, after, before = np.add.reduceat([weight, weight * shift_db, after, before], pairs, 1)
         owner, self.peer = np.divmod(keys[pairs] // 2, size)
@@ -165,7 +165,7 @@ class _Shifts:
         self._after, self._before, self._compared = after, before, weight > 0
         weight = np.where(self._compared, weight, 1.0)
         self._shift_db = total / weight
-        drift_db2 = noise.shadowing_db**2 * (DRIFT**2 - 2 * np.expm1(-self.gap_s[self.row] / DRIFT_S))
+        drift_db2 = noise.shadowing_db**2 * (DRIFT**2 - 2 * np.expm1(-self.gap_s[self.row] / noise.drift_s))
         self._variance = 1 / weight + drift_db2.clip(LEAST_DRIFT_DB**2)
         self._odd = ODD_LINK + ODD_READING / after.clip(1) ** 2 + ODD_READING / before.clip(1) ** 2
         self.adaptive = np.bincount(node, readings.adaptive_power[which] & sent, size)[self.nodes] > 0

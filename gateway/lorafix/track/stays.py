@@ -4,12 +4,14 @@ from collections.abc import Container
 
 import numpy as np
 
-from lorafix.arrays import Flags
+from lorafix.arrays import Flags, Floats
 from lorafix.readings.columns import Readings, extremes
 from lorafix.track.changes import ODD_DB, PACKET_S, Noise, fading_db, find_moves
 
 SAMPLE = 400_000  # the most readings that one pass looks at
 SMALLEST_SAMPLE, SAMPLE_PER_NODE = 100_000, 1_000  # a site of few nodes needs fewer
+DRIFT_SHOWS_S = 3600.0  # a shorter file leaves no time for drift to look like a move
+FIRST_PACKETS = 16  # after a shift, that show whether it was sudden
 
 
 def last_stays(readings: Readings, anchors: Container[str]) -> tuple[Readings, dict[str, float]]:
@@ -27,12 +29,9 @@ def last_stays(readings: Readings, anchors: Container[str]) -> tuple[Readings, d
     while suspects.any():  # each pass finds a node's plainest move, and the next looks after that
         sample = _sample(current, suspects)
         noise = noise or Noise(fading_db(sample, Noise().fading_db))
-        moves = find_moves(
-            sample, suspects, fixed, np.maximum(arrived_s, since_s), np.isfinite(since_s), noise
-        )
-        for node, about_s in zip(moves.nodes.tolist(), moves.time_s.tolist(), strict=True):
-            since_s[node] = _arrival_s(sample.rows((sample.tx == node) | (sample.rx == node)), about_s)
-        suspects = np.isin(np.arange(size), moves.nodes)
+        moves = _moves(sample, suspects, fixed, np.maximum(arrived_s, since_s), np.isfinite(since_s), noise)
+        since_s[list(moves)] = list(moves.values())
+        suspects = np.isin(np.arange(size), list(moves))
         if suspects.any():
             current = current.rows(current.time_s >= np.maximum(since_s[current.tx], since_s[current.rx]))
     if current is readings:
@@ -55,6 +54,31 @@ def absent(readings: Readings, anchors: Container[str]) -> set[str]:
     busiest_s = first_s[present.argmax()] if len(listens) else 0
     missing = listens[(first_s > busiest_s) | (last_s < busiest_s)]
     return {name for k in missing.tolist() if (name := readings.nodes[k]) not in anchors}
+
+
+def _moves(
+    readings: Readings, suspects: Flags, anchors: Flags, since_s: Floats, moving: Flags, noise: Noise
+) -> dict[int, float]:
+    """When each suspect that moved came to its new place.
+
+    Over hours a shift could be drift. Such a shift counts if it is as plain in the first packets after it.
+    """
+    plain = possible = find_moves(readings, suspects, anchors, since_s, moving, noise)
+    if len(readings) and np.ptp(readings.time_s) > DRIFT_SHOWS_S:
+        possible = find_moves(readings, suspects, anchors, since_s, moving, noise._replace(drift_s=np.inf))
+    arrivals_s = {}
+    for node, about_s in (dict(zip(*possible, strict=True)) | dict(zip(*plain, strict=True))).items():
+        own = readings.rows((readings.tx == node) | (readings.rx == node))
+        arrival_s, only = _arrival_s(own, about_s), np.arange(len(suspects)) == node
+        if node not in plain.nodes:
+            later_s = np.unique(
+                own.time_s[(own.time_s >= arrival_s) & ((own.tx == node) | (node not in own.tx))]
+            )
+            until_then = own.rows(own.time_s <= later_s[:FIRST_PACKETS].max(initial=arrival_s))
+            if not len(find_moves(until_then, only, anchors, since_s, moving, noise).nodes):
+                continue
+        arrivals_s[int(node)] = arrival_s
+    return arrivals_s
 
 
 def _arrival_s(own: Readings, about_s: float) -> float:
