@@ -24,7 +24,7 @@ class Echoes:
             self._due_s[topic] = min(self._due_s[topic], time.monotonic() + ECHO_S)
 
     def received(self, topic: str) -> bool:
-        """Whether it had been given up, which is a sign that the broker's rules have changed."""
+        """Whether this echo was overdue, which is a sign that the broker's ACL has been mended."""
         return self._due_s.pop(topic, math.inf) < time.monotonic()
 
     def missing(self) -> list[str]:

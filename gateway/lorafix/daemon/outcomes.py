@@ -62,17 +62,17 @@ class SiteCheck:
             found.append(deaf)
         if online or not self._silence.lorawan:  # whose anchors come with the uplinks
             found += self._anchor_problems(online, settled)
-        sought = self._sought(online)
-        placed = any(node.position.x is not None for node in sought)
-        if sought and not placed and not any(problem.blocking for problem in found):
-            found += self._placing_problems(sought, now_s, patient)
+        to_locate = self._to_locate(online)
+        placed = any(node.position.x is not None for node in to_locate)
+        if to_locate and not placed and not any(problem.blocking for problem in found):
+            found += self._placing_problems(to_locate, now_s, patient)
         if not deaf or deaf.code == "no_nodes":
             blocking = not placed or any(problem.blocking for problem in found)
             found[:0] = self._load.problems(blocking)
         if not online:
             self.waiting_for = self._first
         else:
-            self.waiting_for = None if placed or (settled and not sought) else "a few rounds of readings"
+            self.waiting_for = None if placed or (settled and not to_locate) else "a few rounds of readings"
         return found
 
     def _note_progress(self, online: Sequence[RosterEntry], now_s: float) -> None:
@@ -117,19 +117,19 @@ class SiteCheck:
             yield Problem("anchor_not_heard", cause, self._anchor_fix(lost, online))
 
     def _anchor_fix(self, absent: Sequence[RosterEntry], online: Sequence[RosterEntry]) -> str:
-        strangers = [node for node in online if node.id not in self._pipeline.site.nodes]
-        on_air = {node.id: _look_alike(node, strangers) for node in absent[:MOST_NAMED]}
+        unnamed = [node for node in online if node.id not in self._pipeline.site.nodes]
+        on_air = {node.id: _look_alike(node, unnamed) for node in absent[:MOST_NAMED]}
         if misspelt := ", ".join(f"{given!r} as {heard!r}" for given, heard in on_air.items() if heard):
             return f"spell each id in the config as it is on air: {misspelt}"
         fix = "check that they are on and in range"
         if self._pipeline.ingest.frames["bad_tag"]:
             fix += ", that they have this site's [network] key"
-        if strangers and not all(node.heard for node in absent):
-            heard = listed(node.id for node in strangers)
+        if unnamed and not all(node.heard for node in absent):
+            heard = listed(node.id for node in unnamed)
             fix += f", and that the config has their ids as they are on air ({heard} can be heard)"
         return fix
 
-    def _sought(self, online: Sequence[RosterEntry]) -> list[NodeState]:
+    def _to_locate(self, online: Sequence[RosterEntry]) -> list[NodeState]:
         """The nodes that are online and whose position is not given."""
         ids = {node.id for node in online} - self._pipeline.site.anchors.keys()
         return [node for node in self._pipeline.nodes() if node.id in ids]

@@ -65,9 +65,9 @@ def _disturbed_nodes(baseline: Baseline, layout: Layout, people: list[PersonTrac
     count = layout.per_node(weaker + stronger)
     confirmed = [person for person in people if person.confirmed]
     # A body right beside a node only weakens its links, so only a confirmed person explains stronger ones.
-    for share, excusing in ((weaker, people), (stronger, confirmed)):
+    for share, explaining in ((weaker, people), (stronger, confirmed)):
         pairs = np.flatnonzero(share)
-        share[pairs[nearest_bands(excusing, pairs) <= NEAR_BAND]] = 0
+        share[pairs[nearest_bands(explaining, pairs) <= NEAR_BAND]] = 0
     unexplained = layout.per_node(weaker + stronger)
     share = unexplained / np.maximum(layout.per_node(learned), 1)
     disturbed = (share >= SUSPECT_SHARE) & (unexplained > 1)
@@ -80,7 +80,7 @@ def _disturbed_nodes(baseline: Baseline, layout: Layout, people: list[PersonTrac
 def relearn_ghosts(
     baseline: Baseline, layout: Layout, people: list[PersonTrack], time_s: float, interval_s: float
 ) -> None:
-    """Start afresh on the links that hold up a motionless person who cannot be one."""
+    """Learn afresh the links behind a motionless track that cannot be a person."""
     pairs = np.arange(len(layout.ends))
     for track in people:
         still_s = time_s - track.still_since_s

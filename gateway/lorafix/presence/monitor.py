@@ -108,7 +108,7 @@ class Monitor:
             tracker.set_nodes(nodes, moving={at.node for at in here if at.moving and at.on_site is not False})
 
     def _combined(self, floors: list[Presence]) -> Presence:
-        """A floor that never had enough nodes is named in the reason, and has no say."""
+        """A floor that never had enough nodes is named in the reason, and otherwise left out."""
         known = [(t.known_since_s, k, floors[k].people) for k, t in enumerate(self.trackers)]
         people = tuple(self._on_site(person, k) for _, k, found in sorted(known) for person in found)
         if not self.site.has_floors:

@@ -5,7 +5,7 @@ import math
 from collections.abc import Callable, Iterable, Sequence
 from typing import Literal, NamedTuple, Self
 
-REPEAT_AFTER_S = 3600.0  # of being absent
+REPEAT_AFTER_S = 3600.0  # a problem is logged again if it returns after this long
 MOST_LISTED = 50
 
 log = logging.getLogger(__name__)
@@ -86,7 +86,7 @@ class Problems:
         return found
 
     def log_recovery(self) -> None:
-        """The next failure is then news, so that the log never ends on good news while it is failing."""
+        """A failure after this is logged again, or the log would end on good news while it lasts."""
         log.info("working again")
         self._seen_s = {key: at_s for key, at_s in self._seen_s.items() if not key[-1]}
 

@@ -35,7 +35,7 @@ _NODE = np.dtype(
         ("moves", "i4"),  # since it was last still
         ("rounds", "f8"),  # readings a link, at this place
         ("noticed", "f8"),  # the rounds that its moves take to notice
-        ("surprise", "f8"),
+        ("surprise", "f8"),  # squared deviations a link, since it was last examined
         ("calm", "f8"),  # the log odds that it is still, from the scatter of its links
     ]
 )

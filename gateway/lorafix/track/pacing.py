@@ -25,7 +25,7 @@ class LastMessage:
 
     def wants(self, new: Position, now_s: float) -> bool:
         old = self.sent
-        if old is None or _facts(old) != _facts(new):
+        if old is None or _discrete_state(old) != _discrete_state(new):
             return True
         if old.x is None or old.y is None or new.x is None or new.y is None:
             return False
@@ -49,6 +49,6 @@ class LastMessage:
         self.sent, self.sent_s = new, now_s
 
 
-def _facts(row: Position) -> tuple[object, ...]:
+def _discrete_state(row: Position) -> tuple[object, ...]:
     """What is published at once whenever it changes."""
     return row.x is None, row.status == "anchor", row.floor, row.zone, row.on_site, row.moving

@@ -77,14 +77,14 @@ class Placer:
             stays.put(index[first], placed.estimates.rows(first))
             yield placed
 
-    def check_anchors(self, stirred: Flags) -> None:
+    def check_anchors(self, moved: Flags) -> None:
         """Set aside those that are clearly elsewhere, and take back those that have been put back.
 
         The map from before the move is the best judge, since a new solve would bend to fit.
         """
         names, given, carried = self._records.roster.names, self.site.anchors, self._records.carried
-        which = np.zeros(len(stirred), bool)
-        which[[k for k in np.flatnonzero(stirred).tolist() if names[k] in given]] = True
+        which = np.zeros(len(moved), bool)
+        which[[k for k in np.flatnonzero(moved).tolist() if names[k] in given]] = True
         if not which.any():
             return
         row = np.pad(self._sightings.row, (0, len(which) - len(self._sightings.row)), constant_values=-1)
@@ -109,7 +109,7 @@ class Placer:
     def _conclude(
         self, index: Indices, belief: Floats, found: Estimates, in_transit: Flags, rounds: Floats
     ) -> Placed:
-        """Also notes which of these nodes have left the site."""
+        """The estimates as they are published. It also notes which of these nodes have left the site."""
         moved = np.isfinite(self._states.nodes["moved_s"][index])
         self._records.nodes["away"][index] = (
             (self.roaming.left(belief) > 0.5) & moved & self._states.tags[index]

@@ -30,7 +30,7 @@ class _Report:
     battery_percent: int | None = None  # in the last message, which may be from an earlier run
     reason: str | None = None
     restored: bool = False  # its last message is from an earlier run
-    outdated: bool = False  # its last message may have an old name or zone
+    outdated: bool = False  # it must be published again, as after a change of its name or zone
     reconsidered_s: float = -math.inf  # when it last changed zone without having moved
     online: bool | None = None  # as published
 
@@ -131,7 +131,7 @@ class NodeReports:
             row = found if found.x is None else replace(found, moving=moving)
             if row.x is not None and row.status != "anchor":
                 likely = {zone_ids[k]: share for k, share in zip(zones[::-1], shares[::-1], strict=True)}
-                row = _steadied(row, report, likely, zone_ids[under], on_site, now_s)
+                row = _with_hysteresis(row, report, likely, zone_ids[under], on_site, now_s)
             report.latest = row
             if report.outdated or report.last.wants(row, now_s):
                 self._publish(node, report, now_s)
@@ -216,7 +216,7 @@ class NodeReports:
             report.latest = replace(row, floor_probability=old.floor_probability, moving=old.moving)
 
 
-def _steadied(
+def _with_hysteresis(
     new: Position,
     report: _Report,
     shares: dict[str | None, float],

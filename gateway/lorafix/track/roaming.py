@@ -39,7 +39,7 @@ class RoamingPrior:
         return log_priors
 
     def left(self, belief: Floats) -> Floats:
-        """For (n, cells) probabilities, the chance that each node is where only one that left would be."""
+        """For (n, cells) probabilities, the chance that each node has left the site."""
         left: Floats = belief @ self._left
         return left
 
@@ -50,12 +50,15 @@ class RoamingPrior:
         return summarise(self._grid, belief, side)
 
     def widened(self, found: Estimates, unnoticed_db: Floats) -> Estimates:
-        """By the move that would shift each node's links so much."""
+        """With each radius widened by the move that would shift the node's links by so many decibels."""
         return found._replace(radius95=np.hypot(found.radius95, self.metres_a_db * unnoticed_db))
 
 
 def _outdoors(radio_map: RadioMap) -> Places:
-    """The cells of a building's map. What was learned of the walls of rooms says nothing of the outer one."""
+    """The map's cells, with no walls between the site's edge and those beyond it.
+
+    What was learned of the walls of rooms says nothing of the outer wall.
+    """
     grid = radio_map.grid
     inner = grid.xy[grid.on_site]
     edge = grid.xy.clip(inner.min(axis=0), inner.max(axis=0))

@@ -4,7 +4,7 @@ import math
 
 LONGEST_GAP_S = 900.0
 GAP_WITH_NEWS_S = 600.0  # the longest, once a node has been placed from the map alone
-GROWTH, EAGER_GROWTH = 2.0, 0.4  # a gap over the time before it: usually, and while much is being learned
+GROWTH, EAGER_GROWTH = 2.0, 0.4  # the next gap over the time so far: usually, and while much is learned
 MORE_LINKS = 1.5  # a site that has grown by this factor is solved again at once
 NEW_READINGS = 0.5  # for each link, without which a solve would say much the same as the last
 

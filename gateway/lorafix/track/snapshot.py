@@ -46,7 +46,7 @@ def take_snapshot(
     """`up_since_s` has the end of each gateway's last outage, and NaN for other nodes."""
     _drop_stale_links(states, roster)
     window, moved_s = states.window, states.nodes["moved_s"].copy()
-    transmits, listens = _counted(states, roster, up_since_s, now_s)
+    transmits, listens = _overlapping(states, roster, up_since_s, now_s)
     senders, receivers, rounds = np.unique(window.tx), np.unique(window.rx), window.rounds(len(moved_s))
     pairs = len(senders) * len(receivers) - len(np.intersect1d(senders, receivers))
     early = (
@@ -62,7 +62,9 @@ def take_snapshot(
     )
 
 
-def _counted(states: MotionStates, roster: Roster, up_since_s: Floats, now_s: float) -> tuple[Flags, Flags]:
+def _overlapping(
+    states: MotionStates, roster: Roster, up_since_s: Floats, now_s: float
+) -> tuple[Flags, Flags]:
     """Senders and listeners, for as many pairs as can be, such that each listener was up while each sent.
 
     A LoRaWAN uplink comes with all its receptions. Other readings trickle in, so there two rounds are needed.

@@ -37,7 +37,7 @@ class Peers:
         return was.since_s <= self._newest_s
 
     def carried_off(self, anchor: str) -> bool:
-        """It is reported again after a restart, by when later references have its new place."""
+        """An anchor was found to have moved. That counts once, though a restart reports it again."""
         peer = self._saved.peers.get(anchor)
         if peer is None or peer.carried:
             return False

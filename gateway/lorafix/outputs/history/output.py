@@ -219,7 +219,7 @@ def _is_anchor(node: NodeState) -> bool:
 
 
 def _is_current(node: NodeState) -> bool:
-    """Not a last position that is published again for a node that is away. An anchor's place is given."""
+    """False for the last position of a node that is away. An anchor's always holds."""
     return bool(node.online) or _is_anchor(node)
 
 

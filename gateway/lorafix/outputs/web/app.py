@@ -7,7 +7,7 @@ import os
 from collections.abc import Mapping
 from pathlib import Path
 
-from starlette.applications import Starlette
+from starlette.middleware.exceptions import ExceptionMiddleware
 from starlette.requests import Request
 from starlette.responses import (
     FileResponse,
@@ -17,7 +17,7 @@ from starlette.responses import (
     Response,
     StreamingResponse,
 )
-from starlette.routing import Mount, Route
+from starlette.routing import Mount, Route, Router
 from starlette.staticfiles import StaticFiles
 from starlette.types import ASGIApp, Receive, Scope, Send
 from xstatic.pkg import leaflet
@@ -53,7 +53,7 @@ def build_app(output: WebOutput, feed: Feed) -> ASGIApp:
         Route("/metrics", pages.metrics),
         Route("/healthz", pages.healthz),
     ]
-    app = Starlette(routes=routes, exception_handlers={InputError: _explain})
+    app = ExceptionMiddleware(Router(routes), {InputError: _explain})
     return Guard(app, output.web, output.passes, (STATIC / "sign-in.html").read_text("utf-8"))
 
 
