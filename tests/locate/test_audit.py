@@ -55,6 +55,13 @@ def test_sound_anchors_are_not_blamed(plan):
     assert score(plan, seeds=4)[1] >= 0.88
 
 
+def test_a_lone_tag_is_too_little_to_blame_an_anchor():
+    for seed in range(8):
+        scene = build(replace(TOWN, nodes=31), seed)
+        scene.offset_db[30, np.argsort(np.hypot(*(scene.xy - scene.xy[30]).T))[18]] += 40  # a line of sight
+        assert solve(scene.links(), scene.site()).released == set()
+
+
 def test_of_three_anchors_none_is_blamed():
     scene = build(replace(PLANS["open field"], anchors=3), 0, [(0, 0), (20, 0), (10, 20)])
     assert named(solve(scene.links(), scene.moving(2, (10, 45)).site())) == [("anchors_disagree", None)]

@@ -66,6 +66,12 @@ def test_many_tags_without_noise_are_placed_more_finely_than_the_grid():
     assert score(replace(PLANS["tags"], **CLEAN, fading_db=0.5))[0] < 0.3
 
 
+def test_tags_whose_anchors_are_joined_only_by_other_tags_are_solved():
+    for seed in range(6):
+        scene = build(Plan(230, 30, rectangle(600, 10), 40, tags=True), seed)
+        assert np.nanmean(scene.errors(solve(scene.links(), scene.site()))) < 8
+
+
 def test_one_noisy_tag_and_no_model_gets_an_honest_radius():
     scenes = [build(Plan(5, 4, ROOM, tags=True), seed, ROOM) for seed in range(25)]
     solutions = [solve(scene.links(), scene.site()) for scene in scenes]

@@ -119,13 +119,12 @@ class Network:
     def only(self, kept: Flags) -> "Network":
         """These nodes, and the pairs among them."""
         rank, pairs = np.cumsum(kept) - 1, kept[self.a] & kept[self.b]
-        per_node = (
-            "anchored released mounted twin floor heights unlevelled component transmits listens settled"
-        )
+        per_node = "anchored released mounted twin floor heights unlevelled transmits listens settled"
         return replace(
             self,
             names=tuple(name for name, keep in zip(self.names, kept, strict=True) if keep),
             anchors_xy=self.anchors_xy[:, kept],
+            component=components(int(kept.sum()), rank[self.a[pairs]], rank[self.b[pairs]]),
             a=rank[self.a[pairs]],
             b=rank[self.b[pairs]],
             **{name: getattr(self, name)[kept] for name in (*per_node.split(), "power_db", "power_db2")},

@@ -28,22 +28,22 @@ def within(grid: Grid, density: Flags | Floats) -> Table:
     return np.asarray(np.array([1 - EXCEPTIONS, EXCEPTIONS]) / masses.sum(axis=1) @ masses, np.float32)
 
 
-def usual(grid: Grid, anchors_xy: Floats, floor: Indices, heard: Flags) -> Table:
+def usual(grid: Grid, anchors_xy: Floats, floor: Indices, heard: Flags, silent: float) -> Table:
     """Even within the outline. Without one, even among the anchors and thinning out beyond them.
 
-    `heard` is (nodes, anchors). The more of it is silent, the more surely nodes are near the busy anchors.
+    `heard` is (nodes, anchors). The larger the share of pairs that are `silent`, the more surely nodes are near the busy anchors.
     """
     sparse = min(4 * grid.shape[0] / len(anchors_xy), 1)  # whoever puts up many covers more of the site
     enclosed, unenclosed = (
         within(grid, grid.on_site * (1 + grid.beyond / (sparse * reach)) ** -4)
         for reach in (np.sqrt(grid.half_diagonal_m / OUTDOORS_M), 2)
     )
-    if heard.any() and not heard.all():
+    if silent and heard.any():
         x, y = ((grid.xy[:, k] - anchors_xy[:, k, None]).astype(np.float32) for k in (0, 1))
         squared = (x * x + y * y) / (spacing_m(grid, anchors_xy, floor) / 2) ** 2
         near = np.exp(-squared.clip(max=60)) * (grid.floor == floor[:, None])
         busy = (heard / heard.sum(axis=1, keepdims=True).clip(1)).sum(axis=0)
-        enclosed += (1 - heard.mean()) * (within(grid, grid.on_site * (busy @ near)) - enclosed)
+        enclosed += silent * (within(grid, grid.on_site * (busy @ near)) - enclosed)
     # Zones show where a building is, and anchors in a line enclose nothing.
     inside = 0 if grid.areas.zones else UNENCLOSED if np.ptp(anchors_xy, axis=0).min() > grid.step_m else 1
     prior: Table = enclosed + inside * (unenclosed - enclosed)

@@ -14,9 +14,8 @@ from lorafix.locate.priors import EXCEPTIONS
 from lorafix.locate.propagation import Places, Propagation, Table
 
 ODD_GAIN_DB = 10.0
-SHARED_ANGLE = (
-    0.35  # radians, as seen from a tag, within which two anchors lie behind much the same obstacles
-)
+# Radians, as seen from a tag, within which two anchors lie behind much the same obstacles.
+SHARED_ANGLE = 0.3
 # Student-t degrees of freedom. Some nodes fit worse than others on all links, and a few have other hardware.
 NOISE_TAILS, GAIN_TAILS = 30.0, 8.0
 

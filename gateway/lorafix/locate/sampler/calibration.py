@@ -96,8 +96,14 @@ class Calibrator:
         jacobian = radio_map.propagation.jacobian(*ends, path).astype(float)
         residual_db -= self._fit_levels(jacobian, share / variance_db2, residual_db)
 
-        # What each link shows of the shadowing. One to a large cell shows little.
-        shown_db2 = residual_db**2 + network.both(radio_map.doubt_db2) - blur_db2 - radio_map.fading_db2
+        # What each link shows of the shadowing, of which the gains and places have absorbed some. A link to a
+        # large cell shows little.
+        shown_db2 = (
+            residual_db**2
+            + network.both(radio_map.doubt_db2 * np.where(network.anchored, 1, 2))
+            - blur_db2
+            - radio_map.fading_db2
+        )
         weight = share * (1 - blur_db2 / variance_db2) ** 2
         total_db2 = np.vdot(weight, shown_db2).clip(0) + WORTH * USUAL_MODEL.sigma**2
         radio_map.shadowing_db2 = float(total_db2 / (weight.sum() + WORTH))

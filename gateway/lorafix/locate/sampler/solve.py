@@ -6,9 +6,10 @@ from dataclasses import replace
 import numpy as np
 
 from lorafix.arrays import Flags, Floats
+from lorafix.limits import FEWEST_ANCHORS
 from lorafix.locate import correlation, place_prior, placement
 from lorafix.locate.belief import summarise, summarise_gaussians
-from lorafix.locate.grid import SHAPES, Grid
+from lorafix.locate.grid import SHAPES, Grid, in_core
 from lorafix.locate.network import Network
 from lorafix.locate.placement import Placement
 from lorafix.locate.position import Estimates
@@ -32,7 +33,9 @@ def solve(network: Network, grid: Grid, options: Options, start: Placement | Non
         radio_map, beliefs = _continued(start, sampled, part, grid, options)
     else:
         xy, floor, radius_m = storeys.first_places(network, grid, options)
-        prior = place_prior.usual(grid, xy[network.anchored], floor[network.anchored], np.zeros((0, 0), bool))
+        prior = place_prior.usual(
+            grid, xy[network.anchored], floor[network.anchored], np.zeros((0, 0), bool), 0
+        )
         radio_map, beliefs = mesh.learn(part, grid, options, (xy[sampled], floor[sampled]), prior, 0)
         # The sampler keeps the slow errors of a wide mesh's start, unless walls mend them.
         inherited_m = radius_m * (not grid.areas.zones and not network.dense)
@@ -71,6 +74,9 @@ def solve(network: Network, grid: Grid, options: Options, start: Placement | Non
         ):
             found = summarise(grid, belief)
             off[chunk] = np.hypot(*(found.xy - xy[chunk]).T) / found.radius95
+        # One or two loud links may be a clear line of sight, unless the anchor is far from all the others.
+        stray = ~in_core(np.vstack([xy, network.landmarks.T + network.origin]))[: len(xy)]
+        off *= (network.degree[anchors] >= FEWEST_ANCHORS) | stray
         limit = math.sqrt(math.log10(10 + 3 * len(anchors)))  # among many, one strays by chance
         return [frozenset([network.names[k]]) for k in np.argsort(-off)[:2] if off[k] > limit]
 

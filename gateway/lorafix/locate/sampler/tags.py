@@ -23,7 +23,8 @@ def learn(network: Network, grid: Grid, options: Options) -> RadioMap:
     heard, offset_db = np.isfinite(level_dbm), _miscalibration(level_dbm)
     xy, floor = centroid.centroids(network, grid, level_dbm - offset_db)
     core = anchors[in_core(xy[anchors])]
-    usual = place_prior.usual(grid, xy[core], floor[core], heard[:, core])
+    silent = 1 - heard.sum() / max(len(tags) * max(network.landmarks.shape[1], len(anchors)), 1)
+    usual = place_prior.usual(grid, xy[core], floor[core], heard[:, core], silent)
     calibrator = Calibrator(network, grid, options, (xy, floor), usual, np.pad(offset_db, (0, len(tags))))
     radio_map = calibrator.map
     for _ in range(2):  # the first fit finds the noise by which the second weighs the links
