@@ -8,9 +8,9 @@ from lorafix.arrays import Flags, Floats, Indices
 from lorafix.locate.areas import Areas
 from lorafix.locate.grid import Grid
 from lorafix.locate.position import NO_ZONE, ZONES_KEPT, Estimates
+from lorafix.locate.priors import SAMPLE
 
 COVERAGE = 0.95
-POINTS = 256  # that stand for a belief
 MEDIAN_STEPS = 4
 HOLLOW = 1.0  # nats of entropy below a Gaussian's of the same spread: it fills under 1/e of its ellipse
 
@@ -38,7 +38,7 @@ def summarise(grid: Grid, beliefs: Floats, focus: Floats | None = None) -> Estim
     `focus` weighs the cells for that median alone. The radius round it still holds the whole belief.
     """
     floors = _totals(beliefs, grid.floor, grid.shape[0])
-    floor, cells = floors.argmax(axis=1), draw(beliefs, POINTS)
+    floor, cells = floors.argmax(axis=1), draw(beliefs, SAMPLE)
     (x, y), size_m = grid.xy.T[:, cells], grid.size_m[cells]
     on_floor = (grid.floor[cells] == floor[:, None]) + 1e-9
     focused = on_floor if focus is None else on_floor * np.take_along_axis(focus, cells, axis=1)
@@ -48,7 +48,7 @@ def summarise(grid: Grid, beliefs: Floats, focus: Floats | None = None) -> Estim
         dx, dy = x - xy[:, :1], y - xy[:, 1:]
         away_m = np.sqrt(dx * dx + dy * dy + blur_m2)
         weight = focused / away_m
-    radius_m = np.sort(away_m, axis=1)[:, math.ceil(COVERAGE * POINTS)]
+    radius_m = np.sort(away_m, axis=1)[:, math.ceil(COVERAGE * SAMPLE)]
     density = np.take_along_axis(beliefs, cells, axis=1) / size_m**2
     return Estimates(
         xy,
@@ -98,16 +98,16 @@ def summarise_gaussians(areas: Areas, xy: Floats, radius95: Floats, floor: Indic
     found = Estimates.unlocated(len(xy))._replace(xy=xy, radius95=radius95, floor=floor)
     if not areas.zones and not any(each.outline for each in areas.floors):
         return found
-    turn = np.arange(POINTS) * np.pi * (3 - np.sqrt(5))
-    reach = np.sqrt(np.log(1 - (np.arange(POINTS) + 0.5) / POINTS) / math.log(1 - COVERAGE))
+    turn = np.arange(SAMPLE) * np.pi * (3 - np.sqrt(5))
+    reach = np.sqrt(np.log(1 - (np.arange(SAMPLE) + 0.5) / SAMPLE) / math.log(1 - COVERAGE))
     points = xy[:, None] + radius95[:, None, None] * (reach * [np.cos(turn), np.sin(turn)]).T
-    points, floors = points.reshape(-1, 2), np.repeat(floor, POINTS)
-    inside = areas.on_site(points, floors).reshape(-1, POINTS)
+    points, floors = points.reshape(-1, 2), np.repeat(floor, SAMPLE)
+    inside = areas.on_site(points, floors).reshape(-1, SAMPLE)
     # A circle that reaches through the outer wall does not put a node outside.
     centred = areas.on_site(xy, floor) | (radius95 == 0)
     weight = np.where(centred[:, None], inside + 1e-3, 1.0)
     weight /= weight.sum(axis=1, keepdims=True)
-    labels = areas.zone(points, floors).reshape(-1, POINTS) + 1
+    labels = areas.zone(points, floors).reshape(-1, SAMPLE) + 1
     if (exact := radius95 == 0).any():
         labels[exact] = areas.zone_or_edge(xy[exact], floor[exact])[:, None] + 1
     zones, shares = likeliest_zones(_totals(weight, labels, len(areas.zones) + 1))

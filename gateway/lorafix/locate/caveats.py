@@ -9,8 +9,6 @@ from lorafix.locate.priors import GAIN_DB
 from lorafix.locate.types import DB, USUAL_MODEL
 from lorafix.site.model import Site
 
-VAGUE = 0.4  # a radius over this share of the site's span says little
-
 ELSEWHERE = "its links fit another place about as well; a neighbour off to one side would settle it"
 ONE_LINK = "it has a link to one other node only, which gives a distance but no direction"
 RING = "its links lead to one anchor only, so it could be anywhere on a ring around it"
@@ -62,7 +60,7 @@ def apply(placement: Placement, site: Site, uninformative: bool, odd_model: bool
             mean_dbm = network.total(network.rssi_dbm) / network.degree
             farthest_m += np.exp((USUAL_MODEL.rssi_at_1m - mean_dbm) / DB / USUAL_MODEL.exponent)
         radius_m[loose] = np.maximum(radius_m, farthest_m)[loose]
-    for node in np.flatnonzero(radius_m > VAGUE * np.hypot(*np.ptp(corners, axis=0))):
+    for node in np.flatnonzero(radius_m > np.hypot(*np.ptp(corners, axis=0)) / 2):
         reasons.setdefault(network.names[node], ODD_MODEL if odd_model else WEAK)
 
     # Nodes with just the same links get the same answer, which covers where each was put.
@@ -80,7 +78,7 @@ def _beyond_m(placement: Placement) -> Floats:
     network, beyond_m = placement.network, np.zeros(placement.network.size)
     anchors, tags = np.flatnonzero(network.anchored), np.flatnonzero(~network.anchored & (network.degree > 1))
     span_m = np.hypot(*np.ptp(network.landmarks, axis=1))
-    if network.meshed or len(tags) < 2 or np.median(placement.estimates.radius95[tags]) < VAGUE * span_m:
+    if network.meshed or len(tags) < 2 or np.median(placement.estimates.radius95[tags]) < span_m / 2:
         return beyond_m
     level_dbm = network.table(tags, anchors)[0] - placement.gains_db[anchors]
     mean_dbm = np.nanmean(level_dbm, axis=1)

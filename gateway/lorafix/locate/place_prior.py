@@ -31,12 +31,15 @@ def within(grid: Grid, density: Flags | Floats) -> Table:
 def usual(grid: Grid, anchors_xy: Floats, floor: Indices, heard: Flags, silent: float) -> Table:
     """Even within the outline. Without one, even among the anchors and thinning out beyond them.
 
-    `heard` is (nodes, anchors). The larger the share of pairs that are `silent`, the more surely nodes are near the busy anchors.
+    `heard` is (nodes, anchors). The larger the share of pairs that are `silent`, the more surely nodes are
+    near the busy anchors.
     """
     sparse = min(4 * grid.shape[0] / len(anchors_xy), 1)  # whoever puts up many covers more of the site
+    width_m = np.ptp(anchors_xy, axis=0).min()
+    narrow = min((width_m + grid.step_m) / grid.half_diagonal_m, 1)
     enclosed, unenclosed = (
         within(grid, grid.on_site * (1 + grid.beyond / (sparse * reach)) ** -4)
-        for reach in (np.sqrt(grid.half_diagonal_m / OUTDOORS_M), 2)
+        for reach in (narrow * np.sqrt(grid.half_diagonal_m / OUTDOORS_M), 2)
     )
     if silent and heard.any():
         x, y = ((grid.xy[:, k] - anchors_xy[:, k, None]).astype(np.float32) for k in (0, 1))
@@ -44,9 +47,11 @@ def usual(grid: Grid, anchors_xy: Floats, floor: Indices, heard: Flags, silent: 
         near = np.exp(-squared.clip(max=60)) * (grid.floor == floor[:, None])
         busy = (heard / heard.sum(axis=1, keepdims=True).clip(1)).sum(axis=0)
         enclosed += silent * (within(grid, grid.on_site * (busy @ near)) - enclosed)
-    # Zones show where a building is, and anchors in a line enclose nothing.
-    inside = 0 if grid.areas.zones else UNENCLOSED if np.ptp(anchors_xy, axis=0).min() > grid.step_m else 1
-    prior: Table = enclosed + inside * (unenclosed - enclosed)
+    # Zones show where a building is, and anchors in a line are twice as unlikely to enclose the site.
+    in_line = width_m < grid.step_m
+    prior: Table = enclosed + UNENCLOSED * (1 + int(in_line)) * (not grid.areas.zones) * (
+        unenclosed - enclosed
+    )
     return prior
 
 
