@@ -36,7 +36,6 @@ class Sighting(NamedTuple):
 
     nodes: Indices
     log_likelihood: Floats  # (n, cells)
-    gain_db: Floats  # (n, cells): what its gain would be, if it were there
 
 
 class Sightings:
@@ -91,8 +90,7 @@ class Sightings:
             gain_db2 = np.where(known, GAIN_DB**2, self.map.gain_db2) + ADAPTIVE_POWER_DB**2 * adaptive[chunk]
             fit = misfit(tables, evidence._replace(gain_db=gain_db, gain_db2=gain_db2))
             self._pin_floors([readings.nodes[k] for k in chunk.tolist()], fit.log_likelihood)
-            gains_db = gain_db[:, None] + fit.excess_db / (1 + 1 / (fit.precision * gain_db2[:, None]))
-            yield Sighting(chunk, fit.log_likelihood, gains_db)
+            yield Sighting(chunk, fit.log_likelihood)
 
     def _weighted(self, evidence: Evidence, count: Indices, nodes: Indices, senders: Senders) -> Evidence:
         """An error that links or steps share must count only once. Fading is not shared, so it is spared."""
