@@ -28,7 +28,8 @@ CONSTANTS = {
     "gaussian.search": ["CORRELATED_ODDS"],
     "gaussian.solve": ["BENT"],
     "place_prior": ["OUTDOORS_M", "UNENCLOSED", "CROWD_NODES"],
-    "radio_map": ["SHARED_ANGLE", "NOISE_TAILS"],
+    "radio_map": ["NOISE_TAILS"],
+    "sharing": ["SHARED_ANGLE"],
     "sampler.calibration": ["FIELD_DB"],
     "sampler.tags": ["SURROUNDING_LINKS"],
 }

@@ -45,6 +45,15 @@ def test_the_loss_of_a_wall_is_learned_and_an_open_plan_has_none():
     assert open_plan.propagation.values[WALL] == 0
 
 
+@pytest.mark.parametrize("wall_db", [0, 4])
+def test_drawing_zones_does_not_make_tags_surer_than_their_links_allow(wall_db):
+    """Each tag's antenna has lobes, so its links to neighbouring anchors err together."""
+    plan = Plan(104, 24, rectangle(30, 20), shadowing_db=2, pattern_db=5, tags=True, wall_db=wall_db)
+    error_m, inside, _ = score(replace(plan, rooms=(3, 2)))
+    assert inside >= 0.88
+    assert error_m < 1.05 * score(plan, outline=plan.corners)[0]
+
+
 def test_floors_need_no_zones():
     scene, solution = solved(replace(FLOORS, rooms=None))
     assert scene.right(solution).all()

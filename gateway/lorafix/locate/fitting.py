@@ -15,11 +15,11 @@ from lorafix.locate.placement import Placement
 from lorafix.locate.priors import SAMPLE
 from lorafix.locate.propagation import WALL
 from lorafix.locate.sampler import solve as sampler
+from lorafix.locate.sampler.calibration import THINNEST_WALL_DB
 from lorafix.locate.types import Calibration, Links, Options
 from lorafix.site.model import Site
 
 PROVING_LINKS = 20  # spare links, without which tags cannot show that a site is too precise for the grid
-THINNEST_WALL_DB = 1.5  # zone edges that seem to take less are an open plan's
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from lorafix.arrays import Flags, Floats, Indices
 from lorafix.locate.areas import Areas
+from lorafix.locate.position import NO_ZONE
 from lorafix.site.model import Point
 
 CELLS_PER_LANDMARK = 45  # for each corner of a zone or, without zones, each anchor
@@ -54,6 +55,12 @@ class Grid:
             np.arange(len(xy)), (zones == self.areas.zone_or_edge(xy, floor)[:, None]).argmax(axis=1)
         ]
         return chosen
+
+    @cached_property
+    def zoned(self) -> float:
+        """The share of the site that lies in zones."""
+        zones = self.zone[self.on_site & (self.beyond == 0)]
+        return np.count_nonzero(zones != NO_ZONE) / max(len(zones), 1)
 
     @cached_property
     def elevations(self) -> Floats:

@@ -49,9 +49,8 @@ def usual(grid: Grid, anchors_xy: Floats, floor: Indices, heard: Flags, silent: 
         enclosed += silent * (within(grid, grid.on_site * (busy @ near)) - enclosed)
     # Zones show where a building is, and anchors in a line are twice as unlikely to enclose the site.
     in_line = width_m < grid.step_m
-    prior: Table = enclosed + UNENCLOSED * (1 + int(in_line)) * (not grid.areas.zones) * (
-        unenclosed - enclosed
-    )
+    inside = UNENCLOSED * (1 + int(in_line)) * (1 - grid.zoned)
+    prior: Table = enclosed + inside * (unenclosed - enclosed)
     return prior
 
 

@@ -1,21 +1,19 @@
 """What has been learned of a site, as the likelihood of a node's links in every cell of the grid."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from lorafix.arrays import Flags, Floats, Indices
-from lorafix.locate import centroid
+from lorafix.locate import sharing
 from lorafix.locate.grid import Grid
 from lorafix.locate.priors import EXCEPTIONS
 from lorafix.locate.propagation import Places, Propagation, Table
 
 ODD_GAIN_DB = 10.0
-# Radians, as seen from a tag, within which two anchors lie behind much the same obstacles.
-SHARED_ANGLE = 0.3
 # Student-t degrees of freedom. Some nodes fit worse than others on all links, and a few have other hardware.
 NOISE_TAILS, GAIN_TAILS = 30.0, 8.0
 
@@ -65,6 +63,7 @@ class RadioMap:
     gains_db: Floats
     doubt_db2: Floats  # the variance of each gain
     threshold_dbm: Floats  # the level at which half of a node's links are heard
+    shared: float = field(default=1.0, kw_only=True)  # from 0 to 1: how far a tag's links err together
 
     @property
     def grid(self) -> Grid:
@@ -133,22 +132,11 @@ class RadioMap:
         heard, silence = np.isfinite(level_dbm).astype(np.float32), silent.astype(np.float32)
         if not self.meshed:
             links = heard.sum(axis=1, keepdims=True)
-            worth = heard * _independence(level_dbm - self.gains_db[sources], self.places.rows(sources))
+            worth = sharing.independence(level_dbm - self.gains_db[sources], self.places.rows(sources))
             silence *= (worth.sum(axis=1, keepdims=True) / links.clip(1)) ** 2
-            heard = heard if self.grid.areas.zones else worth  # obstacles that are drawn are no error
+            heard *= worth**self.shared
         none, level = np.zeros(len(heard)), np.nan_to_num(level_dbm).astype(np.float32)
         return Evidence(level, heard, silence, np.ones_like(heard), none, none + self.gain_db2)
-
-
-def _independence(level_dbm: Floats, anchors: Places) -> Table:
-    """(tags, anchors): one over the number of a tag's links that lead the same way as each."""
-    squared_m2 = np.sum([(axis[:, None] - axis) ** 2 for axis in anchors[:3]], axis=0)
-    reach_m2 = SHARED_ANGLE**2 * centroid.weights(level_dbm).astype(np.float32) @ squared_m2 + 1e-6
-    heard = np.isfinite(level_dbm)
-    tag, anchor = np.nonzero(heard)
-    reach_m2, independence = reach_m2[tag, anchor, None], np.zeros(heard.shape, np.float32)
-    independence[tag, anchor] = 1 / (heard[tag] * reach_m2 / (reach_m2 + squared_m2[anchor])).sum(axis=1)
-    return independence
 
 
 class Misfit(NamedTuple):
@@ -159,7 +147,7 @@ class Misfit(NamedTuple):
     precision: Table  # of that
 
 
-def misfit(tables: Tables, evidence: Evidence) -> Misfit:
+def misfit(tables: Tables, evidence: Evidence, gain_tails: Table | float = GAIN_TAILS) -> Misfit:
     """A few matrix products score every node in every cell. Add `log(prior)` for a belief.
 
     A node's mean excess is judged as a gain, and the scatter about it as noise, each by a Student's t.
@@ -180,7 +168,7 @@ def misfit(tables: Tables, evidence: Evidence) -> Misfit:
         (evidence.heard.sum(axis=1, keepdims=True) + NOISE_TAILS - 1) / -2
     )
     log_likelihood -= (
-        np.log(pull * excess_db / shrunk + GAIN_TAILS) * ((GAIN_TAILS + 1) / 2) + np.log(shrunk) / 2
+        np.log(pull * excess_db / shrunk + gain_tails) * ((gain_tails + 1) / 2) + np.log(shrunk) / 2
     )
     log_likelihood += evidence.heard @ if_heard
     if evidence.silent.any():

@@ -26,15 +26,16 @@ from lorafix.locate.radio_map import RadioMap, hearing
 from lorafix.locate.types import DB, USUAL_MODEL, Options
 
 SLAB_DB, WALL_DB = (18.0, 6.0), (4.5, 3.0)  # priors, as centre and deviation
+THINNEST_WALL_DB = 1.5  # zone edges that seem to take less are an open plan's
 BETWEEN_WALLS = 2.2  # the usual exponent where walls have a loss of their own: near that of free space
 FIELD_DB = 0.6  # the deviation of each term of the attenuation field
 
 
-def _prior(network: Network, options: Options, walled: bool, shapes: int) -> Floats:
+def _prior(network: Network, options: Options, zoned: float, shapes: int) -> Floats:
     """Centres and deviations of `Propagation.values`."""
-    slope = DB * (BETWEEN_WALLS if walled else USUAL_MODEL.exponent)
+    slope = DB * (USUAL_MODEL.exponent + zoned * (BETWEEN_WALLS - USUAL_MODEL.exponent))
     # Tags alone cannot calibrate a site: the more there are, the more surely they take walls for a model.
-    loose = np.count_nonzero(~network.anchored) * (not network.meshed and not walled)
+    loose = np.count_nonzero(~network.anchored) * (not network.meshed)
     damping = math.sqrt(1 + loose)
     rows = np.full((FIELD.start + shapes * (shapes + 1) // 2, 2), (0.0, FIELD_DB))
     rows[LEVEL] = (USUAL_MODEL.rssi_at_1m, 1e3) if options.rssi_at_1m is None else (options.rssi_at_1m, 1e-3)
@@ -61,7 +62,7 @@ class Calibrator:
     ) -> None:
         """`start` has each node's place and floor, and `offset_db` what its receiver is known to add."""
         self._network, self._offset_db = network, offset_db
-        self._centre, self._deviation = _prior(network, options, bool(grid.areas.zones), shapes)
+        self._centre, self._deviation = _prior(network, options, grid.zoned, shapes)
         self._spreads_db2 = np.full(2, GAIN_DB**2)  # of the other nodes' gains, and of the anchors'
         self._threshold_dbm, self._own_db2 = network.floor_dbm, np.zeros(network.size)
         self._others = others = np.flatnonzero(~network.anchored)
@@ -85,34 +86,34 @@ class Calibrator:
             threshold_dbm=network.floor_dbm + offset_db,
         )
 
-    def fit(self, places: Places, shares: Floats) -> None:
-        """One step towards the best map for k draws of every node's place, end to end, with (k, n) shares."""
+    def fit(self, places: Places, shares: Floats) -> Floats:
+        """One step towards the best map for k draws of every node's place, end to end, with (k, n) shares.
+
+        Returns the (k, pairs) residuals.
+        """
         network, radio_map = self._network, self.map
         ends = _ends(places, shares, network.a, network.b)
         path, share = radio_map.propagation.path(*ends), shares[:, network.b]
         level_dbm, blur_db2 = path.level_dbm.reshape(share.shape), path.blur_db2.reshape(share.shape)
-        residual_db = network.rssi_dbm - level_dbm - network.both(radio_map.gains_db)
+        residual_db: Floats = network.rssi_dbm - level_dbm - network.both(radio_map.gains_db)
         variance_db2 = radio_map.noise_db2 + self._own_db2[network.a] + blur_db2
         jacobian = radio_map.propagation.jacobian(*ends, path).astype(float)
         residual_db -= self._fit_levels(jacobian, share / variance_db2, residual_db)
 
-        # What each link shows of the shadowing, of which the gains and places have absorbed some. A link to a
-        # large cell shows little.
-        shown_db2 = (
-            residual_db**2
-            + network.both(radio_map.doubt_db2 * np.where(network.anchored, 1, 2))
-            - blur_db2
-            - radio_map.fading_db2
-        )
-        weight = share * (1 - blur_db2 / variance_db2) ** 2
+        # What each link shows of the shadowing. Gains absorb some of it, and places do where links share it.
+        absorbed_db2 = radio_map.doubt_db2 * (1 + radio_map.shared**2 * ~network.anchored)
+        shown_db2 = residual_db**2 + network.both(absorbed_db2) - blur_db2 - radio_map.fading_db2
+        weight = share * (1 - blur_db2 / variance_db2) ** 2  # a link to a large cell shows little
         total_db2 = np.vdot(weight, shown_db2).clip(0) + WORTH * USUAL_MODEL.sigma**2
         radio_map.shadowing_db2 = float(total_db2 / (weight.sum() + WORTH))
-        if not (network.meshed or radio_map.grid.areas.zones):  # an anchor behind an undrawn wall has more
+        if not network.meshed:  # an anchor behind an undrawn wall has more
             excess_db2 = (weight * (shown_db2 - radio_map.shadowing_db2)).sum(axis=0)
-            self._own_db2 = sums(network.a, excess_db2, network.size) / (network.degree + WORTH**2)
-            radio_map.doubt_db2 += self._own_db2.clip(-radio_map.shadowing_db2)
+            own_db2 = sums(network.a, excess_db2, network.size) / (network.degree + WORTH**2)
+            self._own_db2 = radio_map.shared**2 * own_db2.clip(-radio_map.shadowing_db2)
+            radio_map.doubt_db2 += self._own_db2
         if self.silent.any():
             self._fit_hearing(places, shares)
+        return residual_db
 
     def _fit_levels(self, jacobian: Floats, weight: Floats, residual_db: Floats) -> Floats:
         """A Gauss-Newton step in the model and all the gains. Returns the change in each link."""

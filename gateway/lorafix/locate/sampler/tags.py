@@ -3,13 +3,14 @@
 import numpy as np
 
 from lorafix.arrays import Floats
-from lorafix.locate import centroid, place_prior, placement
+from lorafix.locate import centroid, place_prior, placement, sharing
 from lorafix.locate.belief import draw
 from lorafix.locate.grid import Grid, in_core
 from lorafix.locate.network import Network
 from lorafix.locate.priors import SAMPLE, WORTH
+from lorafix.locate.propagation import WALL
 from lorafix.locate.radio_map import RadioMap
-from lorafix.locate.sampler.calibration import Calibrator
+from lorafix.locate.sampler.calibration import THINNEST_WALL_DB, Calibrator
 from lorafix.locate.types import Options
 
 ROUNDS = 3
@@ -27,23 +28,42 @@ def learn(network: Network, grid: Grid, options: Options) -> RadioMap:
     usual = place_prior.usual(grid, xy[core], floor[core], heard[:, core], silent)
     calibrator = Calibrator(network, grid, options, (xy, floor), usual, np.pad(offset_db, (0, len(tags))))
     radio_map = calibrator.map
+    radio_map.shared = float(not grid.areas.zones)
     for _ in range(2):  # the first fit finds the noise by which the second weighs the links
         calibrator.fit(radio_map.places, np.ones((1, network.size)))
+    if not len(tags):
+        return radio_map
 
     # The first copy of the network stays at the centroids, since many free tags take walls for distance.
-    links, count = network.degree / grid.shape[0], min(max(SAMPLE // max(len(tags), 1), 2), 32)
-    trust = links / (links + SURROUNDING_LINKS) * len(tags) / (len(tags) + WORTH) * (not grid.areas.zones)
-    shares = np.vstack([trust, np.tile((1 - trust) / count, (count, 1))])
+    links, count = network.degree / grid.shape[0], min(max(SAMPLE // len(tags), 2), 32)
+    trust = links / (links + SURROUNDING_LINKS) * len(tags) / (len(tags) + WORTH)
     places = radio_map.places.rows(np.tile(np.arange(network.size), 1 + count))
     copies, random = network.size * np.arange(1, 1 + count), np.random.default_rng(0)
-    for _ in range(ROUNDS if len(tags) else 0):
-        beliefs = np.zeros(len(grid), np.float32)
-        for chunk, belief in placement.beliefs(radio_map, network, tags, network.anchored):
-            cells = draw(belief, count, random.random(len(chunk)))
-            places.put((chunk[:, None] + copies).ravel(), radio_map.cells.rows(cells.ravel()))
-            beliefs += belief.sum(axis=0)
-        radio_map.prior = place_prior.crowded(usual, beliefs, heard)
-        calibrator.fit(places, shares)
+
+    def rounds() -> Floats:
+        """Returns the draws' residuals."""
+        stays = trust * (1 if radio_map.shared == 1 else 1 - grid.zoned)
+        shares = np.vstack([stays, np.tile((1 - stays) / count, (count, 1))])
+        for _ in range(ROUNDS):
+            beliefs = np.zeros(len(grid), np.float32)
+            for chunk, belief in placement.beliefs(radio_map, network, tags, network.anchored):
+                cells = draw(belief, count, random.random(len(chunk)))
+                places.put((chunk[:, None] + copies).ravel(), radio_map.cells.rows(cells.ravel()))
+                beliefs += belief.sum(axis=0)
+            radio_map.prior = place_prior.crowded(usual, beliefs, heard)
+            residual_db = calibrator.fit(places, shares)
+        return residual_db[1:]
+
+    residual_db = rounds()
+    if grid.areas.zones:  # their edges may be the obstacles that links share, or no walls at all
+        table_db = np.zeros((count, network.size, len(anchors)))
+        table_db[:, network.b, network.a] = residual_db
+        strength = sharing.strength(
+            level_dbm - radio_map.gains_db[anchors], radio_map.places.rows(anchors), table_db[:, tags]
+        )
+        radio_map.shared = strength if radio_map.propagation.values[WALL] > THINNEST_WALL_DB else 1.0
+        if radio_map.shared:
+            rounds()
     return radio_map
 
 
