@@ -72,6 +72,15 @@ def test_tags_whose_anchors_are_joined_only_by_other_tags_are_solved():
         assert np.nanmean(scene.errors(solve(scene.links(), scene.site()))) < 8
 
 
+def test_a_receiver_without_a_position_is_located_and_does_the_tags_no_harm():
+    scene = build(Plan(116, 16, rectangle(40, 30), gain_db=6, pattern_db=3, tags=True))
+    site = Site.flat({name: xy for name, xy in scene.site().anchors.items() if name != "n9"})
+    solution, readings = solve(scene.links(), site), Readings.of(scene.names, *scene.readings())
+    without = solve(average(readings.rows(readings.rx != 9)), site)
+    assert scene.errors(solution).mean() < 1.03 * scene.errors(without).mean()
+    assert np.hypot(*(solution.xy[9] - scene.xy[9])) < solution.radius95[9] < 15
+
+
 def test_one_noisy_tag_and_no_model_gets_an_honest_radius():
     scenes = [build(Plan(5, 4, ROOM, tags=True), seed, ROOM) for seed in range(25)]
     solutions = [solve(scene.links(), scene.site()) for scene in scenes]

@@ -76,13 +76,14 @@ def _beyond_m(placement: Placement) -> Floats:
     their means vary by beyond that and their gains, in an analysis of variance, is taken for distance.
     """
     network, beyond_m = placement.network, np.zeros(placement.network.size)
-    anchors, tags = np.flatnonzero(network.anchored), np.flatnonzero(~network.anchored & (network.degree > 1))
+    links = network.total(network.both(network.anchored * 1.0))  # to anchors
+    anchors, tags = np.flatnonzero(network.anchored), np.flatnonzero(~network.anchored & (links > 1))
     span_m = np.hypot(*np.ptp(network.landmarks, axis=1))
     if network.meshed or len(tags) < 2 or np.median(placement.estimates.radius95[tags]) < span_m / 2:
         return beyond_m
     level_dbm = network.table(tags, anchors)[0] - placement.gains_db[anchors]
     mean_dbm = np.nanmean(level_dbm, axis=1)
-    usual_db2 = np.mean(np.nanvar(level_dbm, axis=1, ddof=1) / network.degree[tags] + network.power_db2[tags])
+    usual_db2 = np.mean(np.nanvar(level_dbm, axis=1, ddof=1) / links[tags] + network.power_db2[tags])
     share = max(1 - (usual_db2 + GAIN_DB**2) / (mean_dbm.var() + 1e-9), 0)
     farther = np.exp(share**0.5 * (mean_dbm.max() - mean_dbm) / DB / placement.model.exponent)
     # Even the loudest may be outside, and each may lie on the opposite side.

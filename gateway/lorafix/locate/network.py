@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lorafix.arrays import Flags, Floats, Indices
-from lorafix.locate import levels
+from lorafix.locate import hubs, levels
 from lorafix.locate.graph import components, sums
 from lorafix.locate.types import Links
 from lorafix.site.model import Site, SiteNode
@@ -28,8 +28,8 @@ class Network:
 
     names: tuple[str, ...]
     anchored: Flags
-    released: Flags  # anchors whose given position is set aside
-    mounted: Flags  # the user's own anchors, released or not
+    released: Flags  # anchors whose given position is set aside, and hubs, which were given none
+    mounted: Flags  # the user's own anchors, and those that are released
     twin: Indices  # the first node with just the same links; usually itself
     floor: Indices  # -1 where it may be on any
     origin: Floats  # (2,): subtracted from every coordinate
@@ -208,12 +208,13 @@ def build(
     origin = np.median(landmarks, axis=1)
     names = tuple(links.nodes[k] for k in order)
     mounted = np.array([node.position is not None and not node.surveyed for node in stated])[order]
+    unplaced = hubs.find(mounted | anchored[order], a, b)
     heights, unlevelled = _heights(site, names, mounted & anchored[order])
     return Network(
         names=names,
         anchored=anchored[order],
-        released=np.array([name in released for name in names]),
-        mounted=mounted,
+        released=np.array([name in released for name in names]) | unplaced,
+        mounted=mounted | unplaced,
         twin=np.maximum.accumulate(np.arange(size) * np.r_[True, colour[order][1:] != colour[order][:-1]]),
         floor=floor[order],
         origin=origin,

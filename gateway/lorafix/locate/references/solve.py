@@ -30,11 +30,10 @@ def solve(
     """As `solver.solve`. The comparison methods take no references."""
     began = perf_counter()
     solution = solver.solve(links, site, options, previous, moved)
-    if not survey or options.method != "auto" or solution.model is None:
+    if not survey or options.method != "auto" or (radio_map := solution.radio_map) is None:
         return solution
-    free = np.array([name not in site.anchors for name in links.nodes])
     doubted = np.zeros(0, np.intp)
-    if not (meshed := (free[links.tx] & free[links.rx]).any()):
+    if not radio_map.meshed:
         from lorafix.locate.references.tags import place_tags  # only those who use it pay for its import
 
         solution, doubted = place_tags(solution, links, site, survey, moved)
@@ -49,7 +48,7 @@ def solve(
     doubted = np.union1d(doubted, visits[~believed])
     stayed = {k: staying[k] for k in np.setdiff1d(visits, doubted).tolist()}
     aided = solution
-    if meshed:
+    if radio_map.meshed:
         known = {survey.references[k].node: k for k, chance in stayed.items() if chance >= SURELY}
         again = partial(solver.solve, options=options, previous=solution, moved=moved)
         aided, refused = _mesh(again, solution, links, site, survey, known, list(staying))
