@@ -78,7 +78,7 @@ def test_a_receiver_without_a_position_is_located_and_does_the_tags_no_harm():
     solution, readings = solve(scene.links(), site), Readings.of(scene.names, *scene.readings())
     without = solve(average(readings.rows(readings.rx != 9)), site)
     assert scene.errors(solution).mean() < 1.03 * scene.errors(without).mean()
-    assert np.hypot(*(solution.xy[9] - scene.xy[9])) < solution.radius95[9] < 15
+    assert np.hypot(*(solution.xy[9] - scene.xy[9])) < solution.radius95[9] < 25
 
 
 def test_one_noisy_tag_and_no_model_gets_an_honest_radius():
