@@ -15,7 +15,7 @@ from lorafix.locate.references.fingerprints import (
     log_student,
 )
 from lorafix.locate.references.places import chunks, group, squared_m2
-from lorafix.locate.references.shadowing import Field, Heard, fit_shadowing
+from lorafix.locate.references.shadowing import Field, Residuals, fit_shadowing
 
 MOST_GROUPS = 1500  # of references, for smoothing
 SCREENINGS = 3  # wrong references blur the fit that tests them, so the test is repeated while it finds many
@@ -23,7 +23,7 @@ WRONG = 0.03  # the share of references that are expected to be wrong
 NEAR = 0.1  # of the site's span: a reference that is out by less is treated as noisy, not as wrong
 CORRELATION_WORTH = 200  # links, against which the usual correlation counts as much
 
-Expected = Callable[[Floats], Floats]  # (places, anchors): the level by the path-loss model
+PathLoss = Callable[[Floats], Floats]  # (places, anchors): the level by the path-loss model
 
 
 class Visits(NamedTuple):
@@ -48,7 +48,7 @@ class _Fit(NamedTuple):
     weight: Floats  # the inverse of its variance; 0 where unheard
 
 
-def screen(visits: Visits, anchors: Floats, expected: Expected, span_m: float, anywhere: Floats) -> Lesson:
+def screen(visits: Visits, anchors: Floats, expected: PathLoss, span_m: float, anywhere: Floats) -> Lesson:
     """Leave out references whose levels fit some other place far better, and estimate each one's gain.
 
     `anywhere` is a sample of the places where a node might be.
@@ -67,7 +67,7 @@ def screen(visits: Visits, anchors: Floats, expected: Expected, span_m: float, a
     return Lesson(last, believed, spread_db)
 
 
-def learn(lesson: Lesson, anchors: Floats, expected: Expected, span_m: float, cells: Floats) -> Fingerprints:
+def learn(lesson: Lesson, anchors: Floats, expected: PathLoss, span_m: float, cells: Floats) -> Fingerprints:
     levels, groups = lesson.visits.levels, group(lesson.visits.places, MOST_GROUPS)
     fit = _fit(lesson.visits, anchors, expected, span_m, cells)
     tried, heard = groups.sums(levels.tried), groups.sums(levels.heard)
@@ -80,7 +80,7 @@ def learn(lesson: Lesson, anchors: Floats, expected: Expected, span_m: float, ce
     return Fingerprints(fit.mean_dbm, fit.variance_db2, chance, gain_db, correlation)
 
 
-def _correlation(fit: _Fit, places: Floats, expected: Expected, span_m: float) -> float:
+def _correlation(fit: _Fit, places: Floats, expected: PathLoss, span_m: float) -> float:
     """How far the errors of a node's links pull it the same way: Godambe's sandwich, as a design effect."""
     weight, pull, usual = fit.weight, np.zeros(len(places)), np.full(len(places), 1e-9)
     for step in np.eye(3)[:2] * NEAR * span_m / 3:
@@ -95,11 +95,11 @@ def _correlation(fit: _Fit, places: Floats, expected: Expected, span_m: float) -
     return float(np.clip(seen, 0, USUAL_CORRELATION) + USUAL_CORRELATION / 2)
 
 
-def _fit(visits: Visits, anchors: Floats, expected: Expected, span_m: float, cells: Floats) -> _Fit:
+def _fit(visits: Visits, anchors: Floats, expected: PathLoss, span_m: float, cells: Floats) -> _Fit:
     heard = visits.levels.heard
     residual_db = visits.levels.dbm - expected(visits.places)
     links = [
-        Heard(anchor, visits.places[rows], visits.age[rows], residual_db[rows, k])
+        Residuals(anchor, visits.places[rows], visits.age[rows], residual_db[rows, k])
         for k, (anchor, rows) in enumerate(zip(anchors, heard.T, strict=True))
     ]
     model = fit_shadowing(links, span_m)
@@ -125,7 +125,7 @@ def _gains(fit: _Fit) -> tuple[Floats, float]:
     return total * doubt_db2, variance_db2**0.5
 
 
-def _odds_of_wrong(visits: Visits, fit: _Fit, expected: Expected, rivals: Floats, near_m: float) -> Floats:
+def _odds_of_wrong(visits: Visits, fit: _Fit, expected: PathLoss, rivals: Floats, near_m: float) -> Floats:
     """The log odds that each visit was at one of the rival places, and not where it is said to have been."""
     levels, own_dbm = visits.levels, expected(visits.places)
     heard = levels.heard

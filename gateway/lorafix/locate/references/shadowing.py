@@ -27,7 +27,7 @@ FITTED_PLACES, FITTED_ANCHORS, ROUNDS = 120, 32, 12  # for choosing the variance
 MOST_GROUPS = 400  # of places, for one anchor
 
 
-class Heard(NamedTuple):
+class Residuals(NamedTuple):
     """One anchor's links."""
 
     anchor: Floats  # x, y, floor
@@ -60,7 +60,7 @@ class Shadowing:
 class Field:
     """What one anchor's links say of the level at any place, as it is now."""
 
-    def __init__(self, model: Shadowing, heard: Heard) -> None:
+    def __init__(self, model: Shadowing, heard: Residuals) -> None:
         self._model, self._anchor = model, heard.anchor
         groups = group(heard.places, MOST_GROUPS)
         self._places = groups.places
@@ -90,7 +90,7 @@ class Field:
         return mean_db, variance_db2.clip(self._model.variances_db2[NOISE])
 
 
-def fit_shadowing(anchors: list[Heard], span_m: float) -> Shadowing:
+def fit_shadowing(anchors: list[Residuals], span_m: float) -> Shadowing:
     """From an even sample of the links of the anchors that have most."""
     samples = []
     for heard in sorted(anchors, key=lambda each: -len(each.age))[:FITTED_ANCHORS]:

@@ -71,7 +71,7 @@ def learned(survey: Survey, radio_map: RadioMap, anchors: tuple[str, ...]) -> Le
 
 
 def _learn(
-    survey: Survey, radio_map: RadioMap, names: tuple[str, ...], expected: learning.Expected
+    survey: Survey, radio_map: RadioMap, names: tuple[str, ...], expected: learning.PathLoss
 ) -> Learned | None:
     grid, own = radio_map.grid, radio_map.places.rows([radio_map.row[name] for name in names])
     anchors = np.c_[np.c_[own.x, own.y] + grid.xy[0], own.floor]
