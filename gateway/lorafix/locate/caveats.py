@@ -76,7 +76,7 @@ def _beyond_m(placement: Placement) -> Floats:
     their means vary by beyond that and their gains, in an analysis of variance, is taken for distance.
     """
     network, beyond_m = placement.network, np.zeros(placement.network.size)
-    links = network.total(network.both(network.anchored * 1.0))  # to anchors
+    links = network.total(network.both(network.anchored.astype(float)))  # to anchors
     anchors, tags = np.flatnonzero(network.anchored), np.flatnonzero(~network.anchored & (links > 1))
     span_m = np.hypot(*np.ptp(network.landmarks, axis=1))
     if network.meshed or len(tags) < 2 or np.median(placement.estimates.radius95[tags]) < span_m / 2:
