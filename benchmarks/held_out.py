@@ -23,10 +23,10 @@ from lorafix.locate.solver import solve
 # Those that were set by their effect on measured sites. The rest are physical priors, limits and step sizes.
 CONSTANTS = {
     "centroid": ["SCALE_DB"],
-    "correlation": ["DISCOUNT"],
-    "gaussian.outline": ["WALL"],
-    "gaussian.search": ["CORRELATED_ODDS"],
-    "gaussian.solve": ["BENT"],
+    "correlation": ["USUAL", "DISCOUNT"],
+    "gaussian.outline": ["WALL", "LOOSE_MARGIN"],
+    "gaussian.search": ["SPACING", "SWELLING"],
+    "gaussian.radius": ["SHARED_LINKS", "RIVAL"],
     "place_prior": ["OUTDOORS_M", "UNENCLOSED", "CROWD_NODES"],
     "radio_map": ["NOISE_TAILS"],
     "sharing": ["SHARED_ANGLE"],

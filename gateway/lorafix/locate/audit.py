@@ -7,18 +7,13 @@ from typing import NamedTuple
 import numpy as np
 
 from lorafix.limits import FEWEST_ANCHORS
-from lorafix.locate.correlation import trust
+from lorafix.locate.correlation import DECISIVE, trust
 from lorafix.locate.placement import Placement
 from lorafix.locate.symmetry import thin
 from lorafix.site.model import Point
 
-# An anchor is accused if a solve without it puts it this many radii from its given position. One that was
-# seen to move, or already stands accused, need only be outside its radius.
-RADII_OFF = 1.45
-SPAN_OFF = 0.04  # and the distance must matter: at least this share of the anchors' span
-CLEAR_LEAD = 1.3  # times as far off as any other, where so few are left that any may be the wrong one
-PAIR_NOISE = 0.87  # two loose anchors can trade places by chance, so a pair must also cut the noise to this
-CURL = 5.0  # in log likelihood: what letting go of a right anchor may gain
+RADII_OFF = 1.6  # an anchor is accused if a solve without it puts it so far from its given position
+SPAN_OFF = 0.04  # a smaller radius counts as this share of the anchors' span, since the distance must matter
 MOST_RELEASED = 4
 
 
@@ -29,13 +24,10 @@ class Audit(NamedTuple):
 
 
 class _Trial(NamedTuple):
-    offence: float  # over 1 accuses them
     names: frozenset[str]
     after: Placement  # without them
-
-    def noise(self) -> float:
-        """The best explanation leaves the least, and releases no more anchors than it must."""
-        return self.after.model.sigma / PAIR_NOISE ** (len(self.names) / 4) if self.offence > 1 else math.inf
+    offence: float  # over 1 accuses them
+    gain: float  # in log likelihood
 
 
 def audit(
@@ -46,72 +38,67 @@ def audit(
 ) -> Audit:
     """Release anchors for as long as their links clearly put them elsewhere.
 
-    `without` solves with some anchors let go, and perhaps from an earlier placement.
+    `without` solves with some anchors let go, and perhaps from an earlier placement. A `watched` one was
+    seen to move, or already stands accused, so it need only be outside its radius.
     """
-    span_m = math.hypot(*np.ptp(first.network.landmarks, axis=1))
-    span_m = min(span_m, 10 * float(np.median(np.hypot(*first.network.landmarks))))  # one may be far off
+    least_m = SPAN_OFF * 2 * float(np.median(np.hypot(*first.network.landmarks))) + 1e-9
 
-    def offence(placement: Placement, name: str, radii: float) -> float:
-        """How far the links put it from its given position, over so many radii."""
+    def radii_off(placement: Placement, name: str) -> float:
         if name not in placement.network.names:
             return 0.0
-        node = placement.network.names.index(name)
-        allowed_m = max(radii * placement.estimates.radius95[node], SPAN_OFF * span_m, 1e-9)
-        return math.dist(placement.estimates.xy[node], anchors[name]) / float(allowed_m)
+        found, node = placement.estimates, placement.network.names.index(name)
+        return math.dist(found.xy[node], anchors[name]) / max(float(found.radius95[node]), least_m)
 
-    def trial(names: frozenset[str]) -> _Trial:
-        if (after := without(released | names, None)) is None:
-            return _Trial(0.0, names, placement)
-        radii = _radii_allowed(placement, after, len(names), names.issubset(watched))
-        return _Trial(min(offence(after, name, radii) for name in names), names, after)
+    def accused(suspects: list[frozenset[str]]) -> list[_Trial]:
+        trials = []
+        for names in suspects:
+            if (after := without(released | names, None)) is not None:
+                quieter = math.log(placement.model.sigma / after.model.sigma)
+                gain = len(after.network.a) * trust(after.correlated) * quieter
+                allowed = _radii_allowed(after, gain, len(names), names.issubset(watched))
+                trials.append(_Trial(names, after, min(radii_off(after, n) for n in names) / allowed, gain))
+        return [each for each in trials if each.offence > 1]
 
     placement, released = first, frozenset[str]()
     while len(released) < MOST_RELEASED:
         held = [frozenset([name]) for name in placement.network.names[: placement.network.anchored.sum()]]
         if len(held) < FEWEST_ANCHORS:
             break
-        named = [names for names in held if names.issubset(watched)][:MOST_RELEASED]
-        trials = [trial(names) for names in named]
-        if not any(each.offence > 1 for each in trials):
-            trials += [trial(names) for names in placement.suspects() if names not in named]
-        if not any(each.offence > 1 for each in trials):
-            # The anchors are right, but letting one go may have led out of a fold.
-            best = min((each.after for each in trials), key=lambda each: each.model.sigma, default=placement)
-            if best.network.meshed and best.model.sigma < PAIR_NOISE * placement.model.sigma:
-                placement = without(released, best) or placement
+        seen = accused([names for names in held if names.issubset(watched)][:MOST_RELEASED])
+        if not (trials := seen or accused(placement.suspects())):
             break
-        few = len(held) <= FEWEST_ANCHORS + 1 and not named
-        if few:
-            trials += [trial(names) for names in held if names not in [each.names for each in trials]]
-        (worst, names, after), *others = sorted(
-            trials, key=lambda each: -each.offence if few else each.noise()
-        )
-        rivals = [each.after for each in others if few and each.offence > worst / CLEAR_LEAD]
-        if rivals or len(held) - len(names) < FEWEST_ANCHORS:
-            _cover(placement, [after, *rivals])
+        if few := len(held) <= FEWEST_ANCHORS + 1 and not seen:  # so that any of them may be the wrong one
+            trials += accused([names for names in held if names not in [each.names for each in trials]])
+        best, *others = sorted(trials, key=lambda each: DECISIVE * len(each.names) - each.gain)
+        rivals = [
+            each.after
+            for each in others
+            if few and each.gain > best.gain - DECISIVE and each.offence > best.offence / RADII_OFF
+        ]
+        if rivals or len(held) - len(best.names) < FEWEST_ANCHORS:
+            _cover(placement, [best.after, *rivals])
             return Audit(placement, released, True)
-        placement, released = after, released | names
+        placement, released = best.after, released | best.names
 
     # One that was released early may turn out to be right once the others are.
-    wrong = frozenset(name for name in released if offence(placement, name, 1) > 1)
+    wrong = frozenset(name for name in released if radii_off(placement, name) > 1)
     if wrong != released and (restored := without(wrong, placement)) is not None:
         return Audit(restored, wrong, False)
     return Audit(placement, released, False)
 
 
-def _radii_allowed(before: Placement, after: Placement, count: int, watched: bool) -> float:
-    """How far a right anchor may seem to be from its position, once `count` anchors are let go."""
-    network, noise_kept = after.network, after.model.sigma / before.model.sigma
-    if count > 1:
-        return 1 if noise_kept < PAIR_NOISE else math.inf
-    if network.meshed and noise_kept > 1.01:  # the solve went astray
-        return math.inf
-    # A mesh can curl where it is let go. The signs are no better fit, walls, or other anchors in a line.
-    no_better = network.meshed and len(network.a) * (1 - noise_kept) * trust(after.correlated) < CURL
+def _radii_allowed(after: Placement, gain: float, count: int, watched: bool) -> float:
+    """How far a right anchor may seem to be from its position, once `count` anchors are let go.
+
+    A mesh can curl where it is let go. The signs are no better fit, walls, or other anchors in a line.
+    """
+    meshed = after.network.meshed
+    no_better = meshed and gain < DECISIVE * (count + 1)
     if watched:
-        return RADII_OFF ** (2 * no_better)
-    signs = max(no_better, after.correlated + (network.meshed and thin(network.landmarks)))
-    return float(RADII_OFF ** (1 + 2 * signs))
+        return 1 + no_better
+    walls = math.pow(after.correlated, 1 / 4)  # which count even where they are unlikely
+    walls = max(walls, meshed and thin(after.network.landmarks))
+    return math.pow(RADII_OFF, 1 / count) * (1 + no_better + walls)
 
 
 def _cover(placement: Placement, rivals: list[Placement]) -> None:

@@ -51,7 +51,7 @@ def apply(placement: Placement, site: Site, uninformative: bool, odd_model: bool
     if not drawn:
         beyond_m = _beyond_m(placement)
         reasons.update({network.names[k]: BUNCHED for k in np.flatnonzero(beyond_m > radius_m)})
-        np.hypot(radius_m, np.hypot(beyond_m, placement.inset_m), out=radius_m)
+        np.hypot(radius_m, beyond_m, out=radius_m)
 
     corners = np.array(site.outline) if site.outline else network.landmarks.T + network.origin
     if uninformative:

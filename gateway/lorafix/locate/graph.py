@@ -7,7 +7,7 @@ from lorafix.arrays import Floats, Indices
 
 def sums(index: Indices, values: Floats, size: int) -> Floats:
     """For each of `size` indices, the sum of its values."""
-    return np.asarray(np.bincount(index, values, size), dtype=float)
+    return np.bincount(index, values, size).astype(float, copy=False)
 
 
 def components(size: int, a: Indices, b: Indices) -> Indices:

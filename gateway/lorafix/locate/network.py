@@ -14,10 +14,6 @@ from lorafix.locate.graph import components, sums
 from lorafix.locate.types import Links
 from lorafix.site.model import Site, SiteNode
 
-USUAL_MISSED = (0.2, 10.0)  # pairs in range, seen beforehand, that were and were not missed
-HALF_RANGE_DB = 12.0  # two links this far above the floor join nodes that are in range of each other
-RIGID_LINKS = 15
-BELOW_ANCHORS_M = 1.0
 ADAPTIVE_POWER_DB = 5.0  # the deviation of the power of a node that chooses its own
 UNSTATED = SiteNode()
 
@@ -58,10 +54,9 @@ class Network:
     def degree(self) -> Floats:
         return np.bincount(np.concatenate([self.a, self.b]), minlength=self.size).astype(float)
 
-    @property
-    def rigid(self) -> bool:
-        """Whether nodes have so many links that no part can fold over unnoticed."""
-        return 2 * len(self.a) >= RIGID_LINKS * self.size
+    @cached_property
+    def median_dbm(self) -> float:
+        return float(np.median(self.rssi_dbm))
 
     @property
     def dense(self) -> bool:
@@ -135,19 +130,6 @@ class Network:
         """Whether silence means anything. It does not among tags, or anchors, that never hear each other."""
         transmits, listens = self.transmits & self.settled, self.listens & self.settled
         return (transmits[a] & listens[b] | transmits[b] & listens[a]) & self.talks[self._kind(a, b)]
-
-    @cached_property
-    def missed(self) -> float:
-        """A first guess at the share of pairs in range that go unheard, by nodes' two loudest neighbours."""
-        node, other = np.concatenate([self.a, self.b]), np.concatenate([self.b, self.a])
-        spare_db = np.tile(self.rssi_dbm + self.pair_power_db(self.a, self.b) - self.floor_dbm, 2)
-        order = np.lexsort((-spare_db, node))
-        first, other = (np.cumsum(self.degree) - self.degree)[self.degree > 1].astype(np.intp), other[order]
-        first = first[spare_db[order[first + 1]] > HALF_RANGE_DB]
-        a, b = np.minimum(other[first], other[first + 1]), np.maximum(other[first], other[first + 1])
-        keys, wanted = self.a * self.size + self.b, (a * self.size + b)[self.audible(a, b)]
-        unheard = keys.take(np.searchsorted(keys, wanted), mode="clip") != wanted
-        return (int(unheard.sum()) + USUAL_MISSED[0]) / (len(wanted) + sum(USUAL_MISSED))
 
     def pair_power_db(self, a: Indices, b: Indices) -> Floats:
         return _pair_power_db(self.power_db, self.transmits, a, b)
@@ -262,5 +244,5 @@ def _heights(site: Site, names: tuple[str, ...], anchored: Flags) -> tuple[Float
         return np.zeros(len(names)), (~anchored).astype(float)
     of_anchors, of_nodes = heights[known & anchored], heights[known & ~anchored]
     heights[~known & anchored] = np.median(of_anchors if len(of_anchors) else of_nodes)
-    heights[~known & ~anchored] = np.median(of_nodes) if len(of_nodes) else of_anchors.min() - BELOW_ANCHORS_M
+    heights[~known & ~anchored] = np.median(of_nodes) if len(of_nodes) else of_anchors.min()
     return heights, (~known & ~anchored).astype(float)

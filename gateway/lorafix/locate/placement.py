@@ -29,7 +29,7 @@ class Placement:
     suspects: Callable[[], list[frozenset[str]]]  # anchors worth a solve without them, worst first
     correlated: float = 0.0  # how strongly neighbouring links err together
     unmirrored: frozenset[frozenset[str]] = field(default_factory=frozenset)  # lines of anchors with one side
-    inset_m: Floats | float = 0.0  # what each radius owes to not knowing whether the anchors are on the walls
+    inset_m: Floats | float = 0.0  # the doubt in the map's size, where nothing shows where the walls are
 
     def calibration(self) -> Calibration:
         names = self.network.names

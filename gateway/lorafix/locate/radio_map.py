@@ -13,7 +13,6 @@ from lorafix.locate.grid import Grid
 from lorafix.locate.priors import EXCEPTIONS
 from lorafix.locate.propagation import Places, Propagation, Table
 
-ODD_GAIN_DB = 10.0
 # Student-t degrees of freedom. Some nodes fit worse than others on all links, and a few have other hardware.
 NOISE_TAILS, GAIN_TAILS = 30.0, 8.0
 

@@ -9,7 +9,6 @@ from lorafix.locate.network import Network
 
 THIN = 0.3  # anchors whose width is under this share of their length may leave a mirror image
 STRAIGHT = 0.02  # and under this, they always do
-BUNCHED = 0.02  # anchors whose length is under this share of the part's act as one
 
 
 @dataclass(frozen=True)
@@ -26,29 +25,30 @@ class Symmetry:
         return xy - 2 * (offset if self.normal is None else np.outer(self.normal, self.normal @ offset))
 
 
-def thin(points: Floats, share: float = THIN) -> bool:
-    """Whether the (2, k) points lie nearly in a line."""
+def _axes(points: Floats) -> tuple[Floats, Floats]:
+    """The deviations of (2, k) points across and along them, and the direction across."""
     offset = points - points.mean(axis=1, keepdims=True)
-    width, length = np.linalg.eigvalsh(offset @ offset.T)
-    return bool(width <= share**2 * length)
+    variances, directions = np.linalg.eigh(offset @ offset.T / offset.shape[1])
+    return np.sqrt(variances.clip(0)), directions[:, 0]
+
+
+def thin(points: Floats) -> bool:
+    """Whether the (2, k) points lie nearly in a line."""
+    width, length = _axes(points)[0]
+    return bool(width <= THIN * length)
 
 
 def find(network: Network, xy: Floats) -> list[Symmetry]:
+    """Anchors are also in a line, or at one point, if they seem so from a part that is far larger."""
     found = []
-    for label in np.unique(network.component[~network.anchored]):
+    for label in np.flatnonzero(np.bincount(network.component[~network.anchored])):
         part = network.component == label
         anchors = np.flatnonzero(part & network.anchored)
-        if thin(points := xy[:, anchors]):
-            centre = points.mean(axis=1, keepdims=True)
-            bunched = np.abs(points - centre).max() <= BUNCHED * np.abs(xy[:, part] - centre).max()
-            normal = None if bunched else np.linalg.eigh((points - centre) @ (points - centre).T)[1][:, 0]
+        ((width, length), normal), extent = _axes(xy[:, anchors]), _axes(xy[:, part])[0][1]
+        if width <= THIN * max(length, extent * network.meshed):
+            names, centre = frozenset(network.names[k] for k in anchors), xy[:, anchors].mean(axis=1)[:, None]
+            mirror = None if length <= STRAIGHT * extent else normal
             found.append(
-                Symmetry(
-                    frozenset(network.names[k] for k in anchors),
-                    part & ~network.anchored,
-                    centre,
-                    normal,
-                    thin(points, STRAIGHT),
-                )
+                Symmetry(names, part & ~network.anchored, centre, mirror, width <= STRAIGHT * length)
             )
     return found

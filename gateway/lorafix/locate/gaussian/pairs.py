@@ -3,80 +3,50 @@
 A saturated pair is above the receiver's ceiling. A silent one is below its floor, and matters only if near.
 """
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from lorafix.arrays import Floats, Indices
 from lorafix.locate.graph import sums
 from lorafix.locate.network import Network
+from lorafix.locate.priors import CHUNK
 
-# The nearest silent pairs are kept, up to a number that grows as the links do.
-SILENT_PER_HEARD, SILENT_PER_NODE, SILENT_ANYWAY = 2, 12, 2_000
-LEAST_REACH_M = 0.1
-CHUNK_PAIRS = 250_000
+LEAST_DB2 = 0.001  # no radio reports more finely
+SILENT_PER_LINK = 2  # so many of the nearest silent pairs are kept
 
 
-@dataclass(frozen=True)
 class Pairs:
-    size: int  # nodes
-    a: Indices
-    b: Indices
-    level_dbm: Floats  # the measurement or the bound
-    measured: int  # the first so many have a measurement
-    fading_db2: Floats  # for each of those
-    side: Floats  # for each of the rest: 1 if the level should be under the bound, -1 if over
-    within_m: float  # the reach of the silent pairs that were kept; infinite if all were
+    """Every heard pair of a network, and the silent ones that are nearest in a (2, n) layout."""
+
+    def __init__(self, network: Network, xy: Floats) -> None:
+        a, b, self.whole = _silent(network, xy.astype(np.float32))
+        order, saturated = np.argsort(network.saturated, kind="stable"), int(network.saturated.sum())
+        self.measured = len(order) - saturated  # the first so many have a measurement
+        self.a, self.b = np.concatenate([network.a[order], a]), np.concatenate([network.b[order], b])
+        floor_dbm = network.floor_dbm - network.pair_power_db(a, b)
+        self.level_dbm = np.concatenate([network.rssi_dbm[order], floor_dbm])  # the measurement or the bound
+        self.fading_db2 = network.fading_db2[order[: self.measured]] + LEAST_DB2
+        self.usual_fading_db2 = float(self.fading_db2.mean())
+        self.side = np.repeat([-1.0, 1.0], [saturated, len(a)])  # 1 for an upper bound, -1 for a lower one
+        self.rise_m2 = (network.heights[self.a] - network.heights[self.b]) ** 2
+        self.unlevelled = np.abs(network.unlevelled[self.a] - network.unlevelled[self.b])
+        self._size = network.size
 
     def total(self, values: Floats) -> Floats:
         """The sum over each node's pairs."""
-        return sums(self.a, values, self.size) + sums(self.b, values, self.size)
+        return sums(self.a, values, self._size) + sums(self.b, values, self._size)
 
     def net(self, values: Floats) -> Floats:
         """The same, with the sign reversed at the second end."""
-        return sums(self.a, values, self.size) - sums(self.b, values, self.size)
-
-    def breaches(self, excess: Floats) -> Floats:
-        """An excess of predicted over given level, zeroed in place where it keeps to a bound."""
-        bounded = excess[self.measured :]
-        bounded *= bounded * self.side > 0
-        return excess
+        return sums(self.a, values, self._size) - sums(self.b, values, self._size)
 
 
-def select(network: Network, xy: Floats, reach_m: float, boost: Floats) -> Pairs:
-    """Every heard pair, and the silent ones within `reach_m` at (2, n) `xy`.
-
-    `boost` is the factor by which each node's gain lengthens that reach.
-    """
-    a, b, within_m = _silent(network, xy.astype(np.float32), reach_m, (boost**-2).astype(np.float32))
-    order, saturated = np.argsort(network.saturated, kind="stable"), int(network.saturated.sum())
-    measured = len(order) - saturated
-    return Pairs(
-        size=network.size,
-        a=np.concatenate([network.a[order], a]),
-        b=np.concatenate([network.b[order], b]),
-        level_dbm=np.concatenate([network.rssi_dbm[order], network.floor_dbm - network.pair_power_db(a, b)]),
-        measured=measured,
-        fading_db2=network.fading_db2[order[:measured]],
-        side=np.repeat([-1.0, 1.0], [saturated, len(a)]),
-        within_m=within_m,
-    )
-
-
-def _silent(network: Network, xy: Floats, reach_m: float, shrink: Floats) -> tuple[Indices, Indices, float]:
-    """The pairs that could have been heard and were not, found a band of the distance matrix at a time."""
-    size, (x, y) = network.size, xy
-    found, squares, limit = np.zeros(0, dtype=np.intp), np.zeros(0), np.float64(reach_m) ** 2
-    if 2 * len(network.a) == size * (size - 1):
-        return found, found, np.inf
-    most = SILENT_PER_HEARD * len(network.a) + SILENT_PER_NODE * size + SILENT_ANYWAY
+def _silent(network: Network, xy: Floats) -> tuple[Indices, Indices, bool]:
+    """Both ends of the nearest pairs that could have been heard and were not, and whether that is all."""
+    size, (x, y), most = network.size, xy, SILENT_PER_LINK * len(network.a)
+    found, squares, limit = np.zeros(0, dtype=np.intp), np.zeros(0), np.inf
     # Anchors come first, so without links among the other nodes only their rows matter.
-    for low in range(
-        0, size if network.talks[0] else int(network.anchored.sum()), rows := max(CHUNK_PAIRS // size, 1)
-    ):
-        band = slice(low, low + rows)
-        squared = (x[band, None] - x[low:]) ** 2 + (y[band, None] - y[low:]) ** 2
-        squared *= np.outer(shrink[band], shrink[low:])
+    for low in range(0, size if network.meshed else network.anchored.sum(), rows := CHUNK // size + 1):
+        squared = (x[low : low + rows, None] - x[low:]) ** 2 + (y[low : low + rows, None] - y[low:]) ** 2
         heard = slice(*np.searchsorted(network.a, (low, low + rows)))
         squared[network.a[heard] - low, network.b[heard] - low] = np.inf
         a, b = np.divmod(np.flatnonzero(squared < limit), size - low)
@@ -87,4 +57,4 @@ def _silent(network: Network, xy: Floats, reach_m: float, shrink: Floats) -> tup
             nearest = np.argpartition(squares, most)[:most]
             found, squares = found[nearest], squares[nearest]
             limit = squares.max()
-    return found // size, found % size, max(float(np.sqrt(limit)), LEAST_REACH_M)
+    return found // size, found % size, limit == np.inf

@@ -1,63 +1,33 @@
 """The circle that holds a node 95 times in 100, as far as a Gaussian describes it."""
 
-from dataclasses import replace
-from math import log
+import math
 
 import numpy as np
 
 from lorafix.arrays import Floats
 from lorafix.locate import correlation
-from lorafix.locate.gaussian.curvature import Curvature
-from lorafix.locate.gaussian.fit import Fit
+from lorafix.locate.belief import COVERAGE
+from lorafix.locate.gaussian.outline import Polygon
 from lorafix.locate.gaussian.search import Estimate
-from lorafix.locate.gaussian.state import LOG_VARIANCE
+from lorafix.locate.priors import WORTH
 
-# Ranges are not linear in position, so errors have longer tails than a Gaussian's. These factors, without and
-# with shadowing, bring simulated sites to 95 %.
-CURVED = (1.05, 1.28)
-PRIOR_FREEDOM = 6.0  # what the prior on the noise is worth, in links
-LOOSE_WALLS = 0.02  # the share of their stiffness that counts
-OUTLINE_DEVIATION = 0.2  # of a position that is uniform in the outline, as a share of its diagonal
+SHARED_LINKS = 36.0  # links share a model's faults, so a map gains little from more than these to a node
+RIVAL = 3.0  # in a building, what the squared distance between the two layouts counts for
 
 
 def gaussian_radius(estimate: Estimate) -> Floats:
-    """From the joint covariance, widened for correlated links, an uncertain noise and the rival fits."""
+    """From each node's own variance, its share in the whole map's, the model's drift and the rival layout."""
     fit = estimate.fit
-    network, covariance = fit.problem.network, _covariance(fit)
-    half = (covariance[:, 0, 0] + covariance[:, 1, 1]) / 2
-    gap = np.hypot(covariance[:, 0, 0] - half, covariance[:, 0, 1])
-    variance = np.maximum([half + gap, half - gap], 1e-18)  # along the major and minor axes
-
-    # Student's t in two dimensions has r² = ν (0.05^(-2/ν) - 1), where a Gaussian has -2 ln 0.05.
-    freedom = max(network.spare_links - 2, 0) + PRIOR_FREEDOM
-    student = freedom * (0.05 ** (-2 / freedom) - 1) / (-2 * log(0.05))
-    widen = (
-        student
-        * np.interp(fit.shadowed(), (0, 1), CURVED) ** 2
-        * correlation.design_effect(network, estimate.correlated * fit.shadowed())
-    )
-
-    # Only what the links say is widened, not what the outline does.
-    diagonal_m = np.hypot(*np.ptp(fit.problem.outline.corners(fit.margins_m), axis=0))
-    from_outline = np.minimum(variance / (OUTLINE_DEVIATION * diagonal_m) ** 2, 1)
-    major, minor = np.sqrt(variance * widen / (1 + (widen - 1) * from_outline))
-    # From 1.96 deviations for a line to 2.45 for a circle.
-    random_m = major * (1.96 + 0.488 * (minor / major) ** 2.7)
-    drift_m = correlation.drift_m(network, fit.xy, fit.model(), estimate.correlated * fit.shadowed())
-    radius_m: Floats = np.sqrt(random_m**2 + drift_m**2 + (2 * estimate.doubt_m) ** 2)
-    if fit.problem.outline.tight:  # errors within it are bounded by its size
-        radius_m /= np.hypot(1, radius_m / (4 * OUTLINE_DEVIATION * diagonal_m))
-    return radius_m
-
-
-def _covariance(fit: Fit) -> Floats:
-    """Walls that only follow the nodes do not hold them, so they must not count as if they did."""
-    if fit.problem.outline.tight:
-        return fit.curvature.covariance()
-    free = Curvature(
-        fit.problem, replace(fit.point, walls=lambda: LOOSE_WALLS * fit.point.walls())
-    ).covariance()
-    # Links hardly fix a node across a corridor, but it is not far outside all the others.
-    own_m2 = np.exp(fit.nodes[LOG_VARIANCE, ~fit.problem.network.anchored]).sum() / len(free)
-    spread = np.cov(fit.xy) + own_m2 * np.eye(2)
-    return np.linalg.inv(np.linalg.inv(free) + np.linalg.pinv(2 * spread))
+    network, outline, trust = fit.objective.network, fit.objective.outline, fit.objective.trust
+    own_m2, shared = fit.point.variance_m2, network.degree * fit.point.loose.mean() / SHARED_LINKS
+    map_m2 = (np.trace(fit.equations.covariance(), axis1=1, axis2=2) / 2 - own_m2).clip(0)
+    variance_m2 = own_m2 + map_m2 * (1 + np.minimum(shared, 1) + shared * (1 / trust - 1)) ** 2
+    freedom = max(network.spare_links, 0) * trust + WORTH  # of Student's t, since the noise is uncertain too
+    random_m = np.sqrt(variance_m2 * freedom * (math.pow(1 - COVERAGE, -2 / freedom) - 1))
+    radius_m = np.hypot(random_m, correlation.drift_m(network, estimate.xy, fit.model(), 0))
+    walled = 1 if isinstance(outline, Polygon) else estimate.on_edge
+    radius_m /= np.hypot(1, walled * 2 * radius_m / outline.span_m)  # within walls, errors are bounded
+    # The more of the mesh a node hears, the more it shares in the others' doubt.
+    apart_m2 = ((estimate.edge_xy - estimate.free_xy) ** 2).sum(axis=0)
+    rival_m2 = RIVAL * estimate.correlated**2 * (apart_m2 + apart_m2.mean() * network.degree / network.size)
+    return np.where(network.anchored, 0, np.sqrt(radius_m**2 + rival_m2))

@@ -1,220 +1,167 @@
-"""Rival explanations of the links, from different starts and under different outlines."""
+"""Rival explanations of the links: from different starts, and with the anchors on the site's edge or not."""
 
+import math
 from dataclasses import dataclass, replace
-from math import log
 
 import numpy as np
 
 from lorafix.arrays import Floats
 from lorafix.locate import correlation, symmetry
-from lorafix.locate.gaussian import outline, start
-from lorafix.locate.gaussian.fit import Fit, enclose, first_state, settle
-from lorafix.locate.gaussian.outline import Box, Outline
-from lorafix.locate.gaussian.state import (
-    LOG_SHADOWING,
-    LOG_VARIANCE,
-    split,
-)
+from lorafix.locate.correlation import DECISIVE
+from lorafix.locate.gaussian import start
+from lorafix.locate.gaussian.energy import GAIN, MARGINS, Objective
+from lorafix.locate.gaussian.fit import TOLERANCE, Fit, first_state, settle
+from lorafix.locate.gaussian.outline import LOOSE_MARGIN, WALL, Box, Outline, Polygon
+from lorafix.locate.gaussian.pairs import Pairs
 from lorafix.locate.network import Network
+from lorafix.locate.priors import WORTH
 from lorafix.locate.types import DB, USUAL_MODEL, Calibration, Options
 
-LOG_RANGE_SPREAD = 0.62  # the standard deviation of ln(distance) between points of a compact site
-STEEPEST_EXPONENT = 6.0
-ROUGH = (4, 8)  # steps that tell a good start from a bad one
-ROUGH_TRUST = 0.7
-ROUGH_WALLS = {True: 4.0, False: 10.0}  # times softer, if tight and if not, so that no start is crushed
-CLOSE_FIT_DB = 1.5  # with so little noise a rigid network needs no second start, and a grid is too coarse
-FLAT = 0.15  # anchors this thin enclose nothing
-SAME_LAYOUT = 2.0  # mean squared distance, in variances
-SAME_PLACE = 36.0  # the same for one node
-MOST_MIRRORS = 3
-CORRELATED_ODDS = 2.0  # correlated links overstate their case against the anchors' spacing by 1 + this
-CLEARLY_OUTSIDE, OUTSIDE_SHARES, SURELY_INSET = 0.05, (0.2, 0.55), 0.9
-
-# Energies, which are log odds:
-OUT_OF_THE_RACE = 8.0
-INCUMBENT = 3.0  # what a fresh layout must gain over the one in use
-RULED_OUT = 5.0
-CRUSHED = 50.0  # what squeezing a layout into a box would cost, were its nodes independent
-BLEND = 4.0  # free energies are rough, so rivals are weighed at this temperature
+CLOSE_FIT_DB = 1.5  # with so little noise, a grid is too coarse
+# Signs that anchors were put round the edge. Each is worth SIGN_LOG_ODDS for a factor of e beyond these:
+SPACING = 0.62  # the closest two anchors, over √(area / count); those dropped at random are closer
+SWELLING = 0.15  # the mean margin that walls and uneven antennas give a map, as a share of its span
+SIGN_LOG_ODDS = 14.0
 
 
 @dataclass(frozen=True)
 class Estimate:
-    fit: Fit
+    fit: Fit  # the likeliest
     correlated: float  # how strongly links err together
-    shift_m: Floats  # (2, n): from the fit to the mean of its rivals
-    doubt_m: Floats  # per node: their scatter about that mean
-    unmirrored: frozenset[frozenset[str]]  # lines of anchors whose mirror image the links rule out
     shape: Floats  # (2, n): the layout by links alone
-    inset: float  # how likely the anchors stand well inside the walls, where links cannot settle it
-    spread_xy: Floats  # (2, n): the layout if they do
+    unmirrored: frozenset[frozenset[str]]  # lines of anchors whose mirror image the links rule out
+    free_xy: Floats  # (2, n): the layout if the anchors may stand anywhere
+    edge_xy: Floats  # and if they stand round the edge
+    on_edge: float = 0.0  # how likely that is
 
+    @property
+    def xy(self) -> Floats:
+        return self.free_xy + self.on_edge * (self.edge_xy - self.free_xy)
 
-@dataclass(frozen=True)
-class _Rival:
-    fit: Fit
-    bounds: Outline
-    favour: float = 0.0
+    def refitted(self, fit: Fit) -> "Estimate":
+        """With both layouts moved as the likeliest one has."""
+        shift_m = fit.state.xy - self.fit.state.xy
+        return replace(self, fit=fit, free_xy=self.free_xy + shift_m, edge_xy=self.edge_xy + shift_m)
 
 
 def cold(
     network: Network, options: Options, polygon: Floats | None, previous: Calibration | None
 ) -> Estimate:
-    boxed = polygon is None and not symmetry.thin(network.landmarks, FLAT)
-    tight = outline.tight_boxes(network.landmarks) if boxed else []
-    shape, rivals = _starts(network, options, polygon, tight, previous)
-    # A wrong layout leaves correlated residuals too, so the start with the least speaks for the site.
-    correlated = min(_correlated(rival.fit) * rival.fit.shadowed() for rival in rivals)
-    trust = correlation.trust(correlated)
-    spread_xy = rivals[0].fit.xy
-    inset = correlated * _inset(tight[0], spread_xy) if tight else 0.0
-    if inset > SURELY_INSET:
-        tight, rivals = [], [rival for rival in rivals if rival.bounds is rivals[0].bounds]
-    stress = 1 + CORRELATED_ODDS * correlated
-
-    def cost(rival: _Rival) -> float:
-        log_odds = rival.bounds.log_odds
-        return rival.fit.point.energy - max(log_odds, stress * log_odds) - rival.favour
-
-    def finish(rival: _Rival, state: Floats) -> _Rival:
-        return replace(rival, fit=settle(network, options, rival.bounds, trust, state))
-
-    limit = min(map(cost, rivals)) + OUT_OF_THE_RACE
-    ahead: list[_Rival] = []
-    for rival in sorted(rivals, key=cost):
-        if cost(rival) <= limit and not _repeats(rival, ahead):
-            ahead.append(rival)
-    rivals = sorted((finish(rival, rival.fit.point.state) for rival in ahead), key=cost)
-    fit, unmirrored = _try_mirrors(rivals[0].fit)
-    best = rivals[0] = replace(rivals[0], fit=fit)
-    rivals += [
-        finish(replace(best, bounds=box), enclose(fit.point.state, box))
-        for box in tight
-        if not _repeats(replace(best, bounds=box), rivals) and _could_hold(box, fit)
-    ]
-
-    costs = np.array([cost(rival) for rival in rivals])
-    fit = rivals[int(costs.argmin())].fit
-    shift_m, doubt_m = _blend(np.array([rival.fit.xy - fit.xy for rival in rivals]), costs, fit)
-    return Estimate(fit, _correlated(fit), shift_m, doubt_m, unmirrored, shape, inset, spread_xy)
+    """Within the (k, 2) `polygon`, if any. The `previous` layout stays unless another is clearly better."""
+    shape, fit = _from_links(network, options, polygon)
+    in_line = symmetry.thin(network.landmarks)
+    if polygon is not None and network.dense and not in_line:
+        fit = _better(fit, _from_centroids(fit, fit.objective.outline), 0)
+    if previous is not None:
+        fit = _better(_from_previous(fit, previous), fit, DECISIVE)
+    correlated = _correlated(fit)
+    if (trust := correlation.trust(correlated)) < 1 - TOLERANCE or not fit.objective.pairs.whole:
+        fit = settle(replace(fit.objective, trust=trust), fit.state)
+    fit, unmirrored = _weigh_mirror(fit)
+    estimate = Estimate(fit, correlated, shape, unmirrored, fit.state.xy, fit.state.xy)
+    # An anchor that was let go may have been a corner of the others' box.
+    return _weigh_edge(estimate) if polygon is None and not (in_line or network.released.any()) else estimate
 
 
 def fits_closely(network: Network, options: Options) -> bool:
-    """Whether the links have under CLOSE_FIT_DB of noise. Most sites show in a few steps that they do not."""
-    if network.power_db2.any():  # unknown powers pass for noise until the fit has converged
-        return cold(network, options, None, None).fit.model().sigma < CLOSE_FIT_DB
-    rough = min(
-        (rival.fit for rival in _starts(network, options, None, [], None)[1]),
-        key=lambda fit: fit.point.energy,
-    )
-    return (
-        rough.model().sigma < 2 * CLOSE_FIT_DB and rough.again(rough.point.state).model().sigma < CLOSE_FIT_DB
-    )
+    """Whether the links have under CLOSE_FIT_DB of noise."""
+    return _from_links(network, options, None)[1].model().sigma < CLOSE_FIT_DB
 
 
-def _starts(
-    network: Network, options: Options, polygon: Floats | None, tight: list[Box], previous: Calibration | None
-) -> tuple[Floats, list[_Rival]]:
-    """The shape that the links alone suggest, and a short descent from each start."""
-    slope = _first_slope(network) if options.exponent is None else DB * options.exponent
-    assumed = USUAL_MODEL.rssi_at_1m if options.rssi_at_1m is None else options.rssi_at_1m
-    shape, level = start.from_paths(network, slope, assumed)
-    shape = start.complete(network, shape, level, slope)
-    level = level if options.rssi_at_1m is None else assumed
-    completed = start.pinned(network, shape)
-
-    loose = outline.loose_box(network.landmarks, completed) if polygon is None else outline.polygon(polygon)
-    likely = tight[0] if tight and tight[0].log_odds > 0 else loose
-    rivals = [_rough(network, options, first_state(network, completed, level, slope), loose)]
-    if not network.rigid or rivals[0].fit.shared[LOG_SHADOWING] > log(CLOSE_FIT_DB):
-        drawn_in = start.harmonic(network, completed, network.anchored, slope)
-        rivals.append(_rough(network, options, first_state(network, drawn_in, level, slope), likely))
-    if previous is not None and (state := _incumbent(network, options, previous)) is not None:
-        rivals.append(_rough(network, options, state, likely, INCUMBENT))
-    return shape, rivals
+def _first_slope(options: Options) -> float:
+    return DB * (options.exponent or USUAL_MODEL.exponent)
 
 
-def _inset(box: Box, spread_xy: Floats) -> float:
-    """From 0 to 1. Walls push a few nodes clearly past the anchors of a free fit, but seldom most of them."""
-    outside = box.beyond(spread_xy, np.full(4, CLEARLY_OUTSIDE * box.span_m))[0].max(axis=0) > 0
-    return float(np.interp(outside.mean(), OUTSIDE_SHARES, (0, 1)))
+def _from_links(network: Network, options: Options, polygon: Floats | None) -> tuple[Floats, Fit]:
+    """The shape that the links alone suggest, and the fit from there."""
+    slope = _first_slope(options)
+    level = USUAL_MODEL.rssi_at_1m if options.rssi_at_1m is None else options.rssi_at_1m
+    length, usual_m = start.lengths(network, slope), math.exp((level - network.median_dbm) / slope)
+    shape = start.from_paths(network, length)
+    xy = start.complete(network, start.pinned(network, shape, usual_m), length)
+    span_m = max(_span_m(network), 2 * math.hypot(*xy.std(axis=1)), 1)
+    outline = Box.around(network.landmarks, span_m, LOOSE_MARGIN) if polygon is None else Polygon(polygon)
+    objective = Objective(network, options, Pairs(network, xy), outline)
+    return shape, settle(objective, first_state(objective, xy, slope))
 
 
-def _first_slope(network: Network) -> float:
-    """The usual one, unless the readings range too widely for it."""
-    slope = network.rssi_dbm.std() / LOG_RANGE_SPREAD
-    return float(np.clip(slope, DB * USUAL_MODEL.exponent, DB * STEEPEST_EXPONENT))
+def _from_previous(fit: Fit, previous: Calibration) -> Fit:
+    """From the previous answer, if it covers most of the nodes. The rest start where `fit` has them."""
+    network, xy = fit.objective.network, fit.state.xy.copy()
+    still = np.flatnonzero(network.settled & ~network.anchored)
+    kept = [k for k in still if network.names[k] in previous.positions]
+    if 2 * len(kept) <= np.count_nonzero(~network.anchored):
+        return fit
+    xy[:, kept] = ([previous.positions[network.names[k]] for k in kept] - network.origin).T
+    return _from_layout(fit, fit.objective.outline, xy)
 
 
-def _rough(network: Network, options: Options, state: Floats, bounds: Outline, favour: float = 0.0) -> _Rival:
-    soft = replace(bounds, wall_m=ROUGH_WALLS[bounds.tight] * bounds.wall_m)
-    return _Rival(settle(network, options, soft, ROUGH_TRUST, enclose(state, bounds), ROUGH), bounds, favour)
+def _from_centroids(fit: Fit, outline: Outline) -> Fit:
+    objective, slope = replace(fit.objective, outline=outline), _first_slope(fit.objective.options)
+    xy = start.centroids(objective.network, fit.state.xy, start.lengths(objective.network, slope))
+    return settle(objective, first_state(objective, xy, slope))
 
 
-def _repeats(rival: _Rival, others: list[_Rival]) -> bool:
-    """Whether another has the same outline and a layout that will settle in the same place."""
-    fit = rival.fit
-    variance_m2 = np.exp(fit.nodes[LOG_VARIANCE])
-    return any(
-        other.bounds is rival.bounds
-        and (((other.fit.xy - fit.xy) ** 2).sum(axis=0) / variance_m2).mean() < SAME_LAYOUT
-        for other in others
-    )
+def _from_layout(fit: Fit, outline: Outline, xy: Floats) -> Fit:
+    """With the model that `fit` has learned."""
+    nodes = np.vstack([xy, fit.state.nodes[GAIN:]])
+    shared = np.append(fit.state.shared[:MARGINS], np.log(outline.first_margins_m(xy)))
+    return settle(replace(fit.objective, outline=outline), fit.state._replace(nodes=nodes, shared=shared))
+
+
+def _span_m(network: Network) -> float:
+    return math.hypot(*np.ptp(network.landmarks, axis=1))
+
+
+def _better(incumbent: Fit, rival: Fit, lead: float) -> Fit:
+    return rival if rival.point.energy < incumbent.point.energy - lead else incumbent
 
 
 def _correlated(fit: Fit) -> float:
-    pairs = fit.problem.pairs
-    return correlation.strength(fit.problem.network, pairs.a, pairs.b, fit.point.pull, fit.xy)
+    """Only shadowing can be shared, since each packet's fading is its own."""
+    network, pairs = fit.objective.network, fit.objective.pairs
+    strength = correlation.strength(network, pairs.a, pairs.b, fit.point.pull, fit.state.xy)
+    return strength * fit.state.shadowing_db2 / (fit.state.shadowing_db2 + pairs.usual_fading_db2)
 
 
-def _incumbent(network: Network, options: Options, previous: Calibration) -> Floats | None:
-    """The previous answer as a start, if it covers most of the nodes. The rest go among their neighbours."""
-    known = network.anchored | network.settled & np.isin(network.names, list(previous.positions))
-    level = previous.model.rssi_at_1m if options.rssi_at_1m is None else options.rssi_at_1m
-    slope = DB * (options.exponent or previous.model.exponent)
-    if (
-        2 * np.count_nonzero(known & ~network.anchored) <= np.count_nonzero(~network.anchored)
-        or not slope > 0
-    ):
-        return None
-    xy = (
-        np.array([previous.positions.get(name, network.origin) for name in network.names]) - network.origin
-    ).T
-    xy = start.harmonic(network, np.where(network.anchored, network.anchors_xy, xy), known, slope)
-    return first_state(network, xy, level, slope)
+def _weigh_mirror(fit: Fit) -> tuple[Fit, frozenset[frozenset[str]]]:
+    """Flip the largest part that hangs on a line of anchors, and keep the better side."""
+    outline, xy = fit.objective.outline, fit.state.xy
+    lines = [each for each in symmetry.find(fit.objective.network, xy) if each.normal is not None]
+    if not lines:
+        return fit, frozenset()
+    line = max(lines, key=lambda each: each.members.sum())
+    image = _from_layout(fit, outline, line.image(xy))
+    # An image that slid back is no second solution. Links cannot tell the sides of a true line apart.
+    returned = np.abs(image.state.xy - xy).sum() < np.abs(image.state.xy - line.image(xy)).sum()
+    decided = returned or abs(image.point.energy - fit.point.energy) > DECISIVE
+    told = decided and (isinstance(outline, Polygon) or not line.straight)
+    return _better(fit, image, DECISIVE), frozenset([line.anchors] if told else [])
 
 
-def _could_hold(box: Box, fit: Fit) -> bool:
-    outside_m = np.maximum(box.beyond(fit.xy, np.full(4, 2 * box.margin_m))[0], 0)
-    cost = float((outside_m**2 / np.exp(fit.nodes[LOG_VARIANCE])).sum()) / 2
-    return cost < CRUSHED * (1 + max(box.log_odds, 0))
-
-
-def _try_mirrors(fit: Fit) -> tuple[Fit, frozenset[frozenset[str]]]:
-    """Flip each part that hangs on a line of anchors, and keep the better side."""
-    drawn = isinstance(fit.problem.outline, outline.Polygon)
-    lines = [each for each in symmetry.find(fit.problem.network, fit.xy) if each.normal is not None]
-    unmirrored = set()
-    for line in sorted(lines, key=lambda each: -each.members.sum())[:MOST_MIRRORS]:
-        state = fit.point.state.copy()
-        split(state)[0][:2] = line.image(fit.xy)
-        image = fit.again(enclose(state, fit.problem.outline))
-        fit, worse = (image, fit) if image.point.energy < fit.point.energy - INCUMBENT else (fit, image)
-        # An image that slid back is no second solution. Links cannot tell the sides of a true line apart.
-        returned = np.abs(worse.xy - fit.xy).sum() < np.abs(line.image(fit.xy) - fit.xy).sum() / 2
-        if (drawn or not line.straight) and (returned or worse.point.energy - fit.point.energy > RULED_OUT):
-            unmirrored.add(line.anchors)
-    return fit, frozenset(unmirrored)
-
-
-def _blend(offsets_m: Floats, costs: Floats, fit: Fit) -> tuple[Floats, Floats]:
-    """The mean of the (rivals, 2, n) offsets from the best fit, and each node's scatter about it.
-
-    A rival too far off to be the same answer widens the radius only: halfway to it, nothing fits.
-    """
-    weight = np.exp((costs.min() - costs) / BLEND)[:, None] * np.ones(offsets_m.shape[2])
-    near = weight * ((offsets_m**2).sum(axis=1) < SAME_PLACE * np.exp(fit.nodes[LOG_VARIANCE]))
-    shift_m = (near[:, None] * offsets_m).sum(axis=0) / np.maximum(near.sum(axis=0), 1)
-    scatter_m2 = (weight**2 * ((offsets_m - shift_m) ** 2).sum(axis=1)).sum(axis=0) / (weight**2).sum(axis=0)
-    return shift_m, np.sqrt(scatter_m2)
+def _weigh_edge(estimate: Estimate) -> Estimate:
+    """Fit again within the anchors' box, if they may have been put round the edge of the site."""
+    free, correlated = estimate.fit, estimate.correlated
+    network, span_m = free.objective.network, _span_m(free.objective.network)
+    points = [1, 1j] @ network.landmarks
+    closest_m = min(np.abs(points[:k] - points[k]).min() for k in range(1, len(points)))
+    spacing = closest_m * math.sqrt(len(points) / np.ptp(network.landmarks, axis=1).prod())
+    spaced, filled = SIGN_LOG_ODDS * np.log(
+        [spacing / SPACING + 1e-9, SWELLING * span_m / free.state.margins_m.mean()]
+    )
+    if spaced < 0 or filled < -DECISIVE:
+        return estimate
+    box = Box.around(network.landmarks, span_m, WALL)
+    if correlated < 1 / 2:
+        edge = _from_layout(free, box, box.moved_in(free.state.xy))
+    else:  # Walls have bent the layout. A dense mesh starts afresh, but a wide one would buckle if held in.
+        edge = _from_centroids(free, box) if network.dense else free
+    # Links that err together swell a map, so their case against the box is not heard.
+    log_odds = min(spaced - (1 - correlated) * (edge.point.energy - free.point.energy), filled)
+    proven = network.size / (network.size + WORTH)  # few nodes prove little
+    return replace(
+        estimate,
+        fit=edge if log_odds > 0 else free,
+        edge_xy=edge.state.xy + correlated * (box.moved_in(edge.state.xy) - edge.state.xy),
+        on_edge=correlation.chance(log_odds) * proven,
+    )

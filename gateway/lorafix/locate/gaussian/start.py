@@ -1,31 +1,18 @@
-"""First guesses at the layout: shortest paths and MDS, then completion of the EDM in factored form.
-
-The shape comes from the links alone and is pinned to the anchors last, so a wrong anchor stands out.
-"""
+"""First guesses at the layout: shortest paths and MDS, then completion of the EDM in factored form."""
 
 from collections.abc import Iterator
 
 import numpy as np
 
-from lorafix.arrays import Flags, Floats, Indices
-from lorafix.locate.gaussian import pairs as pairing
+from lorafix.arrays import Floats, Indices
 from lorafix.locate.graph import far_apart, shortest_paths
 from lorafix.locate.network import Network
 from lorafix.locate.optimizers import Adam
 
-LANDMARKS = 16
-STEPS = 20
-SILENT_WITHIN = 1.5  # radio ranges
-UNTELLING = 0.15  # with this share of pairs missed, silence would tear the shape apart
-# In lengths of the median link:
-FIRST_RATE = 0.15
-SPARE_SPREAD = 0.3
-SOFTENING = 0.3
-SQUEEZE = (0.03, 30.0)  # the penalty on the spare dimensions, first and last
-
-MOST_PINS = 128  # anchors that bend the shape
-HARMONIC_SWEEPS = 8
-FIXED_WEIGHT = 30.0  # of a neighbour whose position is known, or the rest would clump together
+LANDMARKS = 32
+ADAM_STEPS = 45
+BLUR = 0.15  # how far off a first layout is taken to be, in lengths of the median link
+FAITH = 2 / 3  # in a link's length: a shortest path picks the links that noise has shortened
 
 
 def parts(network: Network) -> Iterator[tuple[Indices, Floats]]:
@@ -35,29 +22,25 @@ def parts(network: Network) -> Iterator[tuple[Indices, Floats]]:
         yield members, network.anchors_xy[:, members[network.anchored[members]]]
 
 
-def from_paths(network: Network, slope: float, usual_level: float) -> tuple[Floats, float]:
-    """A (2, n) shape by landmark MDS, and the level at 1 m that gives paths between anchors their length."""
-    loudest = float(network.rssi_dbm.max())
-    length = np.exp((loudest - network.rssi_dbm) / slope)
-    shape, scales = np.zeros((2, network.size)), []
+def lengths(network: Network, slope: float) -> Floats:
+    """Of each link, over that of the median one."""
+    relative: Floats = np.exp((network.median_dbm - network.rssi_dbm) / slope)
+    return relative
+
+
+def from_paths(network: Network, length: Floats) -> Floats:
+    """A (2, n) shape by landmark MDS. It ignores the anchors' positions, so a wrong one stands out."""
+    shape = np.zeros((2, network.size))
     for members, known in parts(network):
-        count = known.shape[1]
         anchors = far_apart(known, LANDMARKS)[0]
-        others = np.linspace(count, len(members) - 1, min(LANDMARKS - len(anchors), len(members) - count))
-        chosen = np.concatenate([anchors, others.astype(np.intp)])
-        if len(chosen) < 2:
-            continue
-        edges = network.component[network.a] == members[0]
-        a, b = np.searchsorted(members, (network.a[edges], network.b[edges]))
-        paths = shortest_paths(len(members), a, b, length[edges], chosen)
-        shape[:, members] = _landmark_mds(paths**2, chosen)
-        apart_m = np.hypot(*(known[:, anchors, None] - known[:, None]))
-        scales += (apart_m[apart_m > 0] / paths[: len(anchors), :count][apart_m > 0]).tolist()
-    unit_m = float(np.median(scales) if scales else np.exp((usual_level - loudest) / slope))
-    shape *= unit_m
-    for members, known in parts(network):
-        shape[:, members] = _aligned(shape[:, members], known, stretch=False)
-    return shape, loudest + slope * float(np.log(unit_m))
+        count, last = min(LANDMARKS - len(anchors), len(members) - known.shape[1]), len(members) - 1
+        chosen = np.append(anchors, np.linspace(known.shape[1], last, count, dtype=np.intp))
+        if len(chosen) > 1:
+            edges = network.component[network.a] == members[0]
+            a, b = np.searchsorted(members, (network.a[edges], network.b[edges]))
+            paths = shortest_paths(len(members), a, b, length[edges] ** FAITH, chosen)
+            shape[:, members] = _landmark_mds(paths**2, chosen)
+    return shape
 
 
 def _landmark_mds(squared: Floats, landmarks: Indices) -> Floats:
@@ -70,58 +53,53 @@ def _landmark_mds(squared: Floats, landmarks: Indices) -> Floats:
     return points
 
 
-def _aligned(points: Floats, known: Floats, *, stretch: bool) -> Floats:
-    """Procrustes: the rotation or reflection that brings the first points nearest to the `known` ones."""
-    count, centre = known.shape[1], known.mean(axis=1, keepdims=True)
-    points = points - points[:, :count].mean(axis=1, keepdims=True)
-    left, overlap, right = np.linalg.svd((known - centre) @ points[:, :count].T)
-    scale = overlap.sum() / (points[:, :count] ** 2).sum() if stretch and overlap.any() else 1.0
-    aligned: Floats = centre + scale * left @ right @ points
-    return aligned
+def pinned(network: Network, shape: Floats, unit_m: float) -> Floats:
+    """Each part turned, mirrored and scaled to fit its anchors (Procrustes), then bent to meet them.
 
-
-def complete(network: Network, shape: Floats, level: float, slope: float) -> Floats:
-    """Adam on a factor of the EDM, with two spare dimensions through which folds can open.
-
-    The loss is in dB. A rising penalty squeezes the spare dimensions out, which leaves an EDM of rank 4
-    and, in its factor, the positions that trilateration from it would give.
+    A part with one anchor has the scale of the others, or failing that `unit_m`.
     """
-    reach_m = SILENT_WITHIN * np.exp((level - network.floor_dbm) / slope) * (network.missed < UNTELLING)
-    pairs = pairing.select(network, shape, reach_m, np.ones(network.size))
-    log_squared = 2 * (level - pairs.level_dbm) / slope
-    unit_m = float(np.exp(np.median(log_squared[: pairs.measured]) / 2))
-    log_squared -= 2 * np.log(unit_m)
-    turn = np.arange(network.size) * np.pi * (3 - np.sqrt(5))  # the golden angle: no two nodes alike
-    factor = np.vstack([shape / unit_m, SPARE_SPREAD * np.cos(turn), SPARE_SPREAD * np.sin(turn)])
-    adam = Adam(rate=0.0, mean_decay=0.8, square_decay=0.95)
-    for step, squeeze in enumerate(np.geomspace(*SQUEEZE, STEPS)):
-        offset = factor.take(pairs.a, axis=1) - factor.take(pairs.b, axis=1)
-        squared = np.einsum("kp,kp->p", offset, offset) + SOFTENING**2
-        excess = pairs.breaches(log_squared - np.log(squared))
-        gradient = np.array([pairs.net(row) for row in offset * (-excess / squared)])
-        gradient[2:] += squeeze * factor[2:]
-        adam.rate = FIRST_RATE * (1 - 0.9 * step / STEPS)
-        factor -= adam.step(gradient)
-    return factor[:2] * unit_m
-
-
-def pinned(network: Network, shape: Floats) -> Floats:
-    """The shape fitted to the anchors, each node then shifted as the anchors around it must be."""
     xy = np.empty_like(shape)
-    for members, known in parts(network):
-        part, pins = _aligned(shape[:, members], known, stretch=True), far_apart(known, MOST_PINS)[0]
-        gap = (part[0, pins, None] - part[0]) ** 2 + (part[1, pins, None] - part[1]) ** 2
-        weight = (gap + 1e-6 * gap.mean() + 1e-12) ** -1.5
+    for members, known in sorted(parts(network), key=lambda part: -part[1].shape[1]):
+        count, centre = known.shape[1], known.mean(axis=1, keepdims=True)
+        points = shape[:, members] - shape[:, members[:count]].mean(axis=1, keepdims=True)
+        left, overlap, right = np.linalg.svd((known - centre) @ points[:, :count].T)
+        unit_m = overlap.sum() / ((points[:, :count] ** 2).sum() + BLUR**2) if overlap.any() else unit_m
+        part, pins = centre + unit_m * left @ right @ points, far_apart(known, LANDMARKS)[0]
+        weight = (np.hypot(*(part[:, pins, None] - part[:, None])) + BLUR * unit_m) ** -3
         xy[:, members] = part + (known[:, pins] - part[:, pins]) @ weight / weight.sum(axis=0)
     return np.where(network.anchored, network.anchors_xy, xy)
 
 
-def harmonic(network: Network, xy: Floats, fixed: Flags, slope: float) -> Floats:
-    """Each node at the centroid of its neighbours, weighted by 1/range²: shrunken, but never folded."""
-    node, other = np.concatenate([network.a, network.b]), np.concatenate([network.b, network.a])
-    weight = np.tile(np.exp(2 * (network.rssi_dbm - network.rssi_dbm.max()) / slope), 2)
-    weight *= np.where(fixed[other], FIXED_WEIGHT, 1)
-    weight /= np.bincount(node, weight)[node]
-    for _ in range(HARMONIC_SWEEPS):
-        xy = np.where(fixed, xy, [np.bincount(node, weight * axis[other]) for axis in xy])
-    return xy
+def median_link_m(network: Network, xy: Floats) -> float:
+    return float(np.median(np.hypot(*(xy[:, network.a] - xy[:, network.b])))) or 1.0
+
+
+def complete(network: Network, xy: Floats, length: Floats) -> Floats:
+    """Adam on a factor of the EDM, with two spare dimensions through which folds can open.
+
+    The loss is in dB, and the anchors are held. The spare dimensions are squeezed out step by step, which
+    leaves an EDM of rank 4 and, in its factor, the positions that trilateration from it would give.
+    """
+    unit_m, a, b, loose = median_link_m(network, xy), network.a, network.b, ~network.anchored
+    turn = np.arange(network.size)  # in radians, so that no two nodes are alike
+    factor = np.vstack([xy / unit_m, BLUR * loose * [np.cos(turn), np.sin(turn)]])
+    adam, log_squared = Adam(0.0), np.log(length**2)
+    first, second = (np.add.outer(np.arange(len(factor)) * network.size, end).ravel() for end in (a, b))
+    for left in range(ADAM_STEPS, 0, -1):
+        offset = factor.take(a, axis=1) - factor.take(b, axis=1)
+        squared = np.einsum("kp,kp->p", offset, offset) + BLUR**2
+        pull = (offset * ((np.log(squared) - log_squared) / squared)).ravel()
+        gradient = np.bincount(first, pull, factor.size) - np.bincount(second, pull, factor.size)
+        adam.rate = BLUR * left / ADAM_STEPS
+        factor -= adam.step(gradient.reshape(factor.shape)) * loose
+        factor[2:] *= 1 - 1 / left
+    return np.where(loose, factor[:2] * unit_m, xy)
+
+
+def centroids(network: Network, xy: Floats, length: Floats) -> Floats:
+    """Each node that hears anchors at their centroid, weighted by 1/range²: shrunken, but never folded."""
+    heard = network.anchored[network.a]  # anchors come first
+    anchor, node, weight = network.a[heard], network.b[heard], length[heard] ** -2
+    total = np.bincount(node, weight, network.size)
+    pulled = [np.bincount(node, weight * axis[anchor] / total[node], network.size) for axis in xy]
+    return np.where(network.anchored | (total == 0), xy, pulled)

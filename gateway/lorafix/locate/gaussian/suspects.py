@@ -2,82 +2,67 @@
 
 import numpy as np
 
-from lorafix.arrays import Floats
+from lorafix.arrays import Floats, Indices
+from lorafix.limits import FEWEST_ANCHORS
 from lorafix.locate import correlation
 from lorafix.locate.gaussian import start
+from lorafix.locate.gaussian.energy import GAIN, LOG_VARIANCE
 from lorafix.locate.gaussian.search import Estimate
-from lorafix.locate.gaussian.state import GAIN
-from lorafix.locate.network import Network
-from lorafix.locate.radio_map import ODD_GAIN_DB
+from lorafix.locate.priors import GAIN_DB, SAMPLE
 from lorafix.locate.types import Complexes
 
-# Few right anchors reach either of these:
-PULLED = 15.0  # χ² with two degrees of freedom
-OUT_OF_SHAPE = 3.0  # standard errors
-SHAPE_ERROR = 0.1  # what a shape is always off by, as a share of the anchors' spread
-SWAP_GAIN = 2.5  # times less squared error
-MOST_SWAPPED_AMONG = 300  # anchors, since every two are tried
+SUSPECT = 6.0  # χ² with two degrees of freedom, which one right anchor in twenty reaches
+SHAPE_ERROR = 0.2  # what a shape is always off by, as a share of the anchors' spread
 
 
 def find(estimate: Estimate) -> list[frozenset[str]]:
     """At most two single anchors, the worse first, and a pair that may have been swapped."""
     fit = estimate.fit
-    network = fit.problem.network
-    anchors = np.flatnonzero(network.anchored)
-    force = fit.point.force[:, anchors]
-    # The score test: twice the energy that unpinning would gain, to first order.
-    pulled = np.einsum("ik,kij,jk->k", force, fit.curvature.compliance(anchors), force)
-    score = (
-        pulled / PULLED / correlation.design_effect(network, estimate.correlated * fit.shadowed())[anchors]
+    network, pairs, point = fit.objective.network, fit.objective.pairs, fit.point
+    # The score test: twice the energy that moving a node alone would gain.
+    force = point.d_nodes[:LOG_VARIANCE].T
+    pulled = (force * np.linalg.solve(fit.equations.own, force[:, :, None])[:, :, 0]).sum(axis=1)
+    # A wrong anchor can also bend the whole fit, and then shows in its links' residuals or its gain.
+    misfit = (pairs.total(point.pull * point.residual_db) / fit.objective.trust - network.degree).clip(0)
+    score = (2 * pulled + misfit**2 / 2 / network.degree) / (
+        1 + estimate.correlated * correlation.USUAL * network.degree
     )
-    # A wrong anchor can also bend the whole fit, or be excused by an unlikely gain.
-    score += (_out_of_shape(network, estimate.shape)[anchors] / OUT_OF_SHAPE) ** 2
-    score += (fit.nodes[GAIN, anchors] / ODD_GAIN_DB) ** 2
-    limit = max(np.log(len(anchors)) - 1, 1.2)  # among many, one comes near by chance
-    found = [frozenset([network.names[k]]) for k in np.argsort(-score, kind="stable")[:2] if score[k] > limit]
-    return [*found, two] if (two := _swapped(network, estimate.shape)) else found
-
-
-def _out_of_shape(network: Network, shape: Floats) -> Floats:
-    """For each anchor, its distance from where the shape and the other anchors put it, in standard errors.
-
-    As complex numbers, given = offset + factor × shape is a linear regression, so leaving one out has a
-    closed form in the leverages.
-    """
-    score = np.zeros(network.size)
+    score += (fit.state.nodes[GAIN] / GAIN_DB) ** 2
+    swapped = []
     for members, known in start.parts(network):
-        if (count := known.shape[1]) < 3:
-            continue
-        given, found = _as_complex(known, shape[:, members[:count]])
-        squares = np.abs(given - (found.conj() @ given)[:, None] * found) ** 2
-        own = squares / np.maximum(1 - 1 / count - np.abs(found) ** 2, 1e-6)
-        rest = np.maximum(squares.sum(axis=1, keepdims=True) - own, 0) / max(count - 3, 1)
-        spread = (np.vdot(given, given).real - np.abs(given) ** 2 * count / (count - 1)) / (count - 1)
-        ratio = own / (rest + SHAPE_ERROR**2 * np.abs(spread) + 1e-12)
-        score[members[:count]] = np.sqrt(
-            ratio.min(axis=0) if count == 3 else np.where(rest[0] <= rest[1], *ratio)
-        )
-    return score
+        if (count := known.shape[1]) >= FEWEST_ANCHORS:
+            # As complex numbers, given = offset + factor × shape is a linear regression.
+            given, found = (
+                [1, 1j] @ (xy - xy.mean(axis=1)[:, None])
+                for xy in (known, estimate.shape[:, members[:count]])
+            )
+            found = np.stack([found, found.conj()]) / (np.linalg.norm(found) + 1e-12)  # with its mirror image
+            score[members[:count]] += _out_of_shape(given, found)
+            if FEWEST_ANCHORS < count <= SAMPLE:
+                swapped += [members[two] for two in _swapped(given, found)]
+    score = score[network.anchored]
+    limit = SUSPECT * (1 + np.log(len(score)))  # among many, one comes near by chance
+    worst = [[k] for k in np.argsort(-score, kind="stable")[:2] if score[k] > limit]
+    return [frozenset(network.names[k] for k in anchors) for anchors in worst + swapped]
 
 
-def _swapped(network: Network, shape: Floats) -> frozenset[str]:
-    """Two anchors that fit the shape far better with each other's positions, if there are such."""
-    members, known = max(start.parts(network), key=lambda part: part[1].shape[1])
-    if not 4 <= (count := known.shape[1]) <= MOST_SWAPPED_AMONG:
-        return frozenset()
-    given, found = _as_complex(known, shape[:, members[:count]])
+def _out_of_shape(given: Complexes, found: Complexes) -> Floats:
+    """Each anchor's squared distance from where the shape and the others put it, over the others' own."""
+    count, squares = len(given), np.abs(given - (found.conj() @ given)[:, None] * found) ** 2
+    own = squares / np.maximum(1 - 1 / count - np.abs(found) ** 2, 1e-6)  # left out, by the leverages
+    rest = np.maximum(squares.sum(axis=1, keepdims=True) - own, 0) / max(count - 3, 1)
+    spread = np.abs(np.vdot(given, given) - np.abs(given) ** 2 * count / (count - 1)) / (count - 1)
+    ratio = own / (rest + SHAPE_ERROR**2 * spread + 1e-12)
+    # The others say whether the shape is mirrored, unless they are only two.
+    judge = ratio if count == FEWEST_ANCHORS else rest
+    return np.where(judge[0] <= judge[1], ratio[0], ratio[1])
+
+
+def _swapped(given: Complexes, found: Complexes) -> list[Indices]:
+    """The two anchors that fit the shape far better with each other's positions, if there are such."""
     # Swapping i and j adds (found_i - found_j)* (given_j - given_i) to the overlap.
-    overlap = (found.conj() @ given)[:, None, None] + (found[:, :, None] - found[:, None]).conj() * (
-        given - given[:, None]
-    )
-    total = np.vdot(given, given).real
-    left = total * (1 + SHAPE_ERROR**2) - (np.abs(overlap) ** 2).max(axis=0)
-    best = np.divmod(int(left.argmin()), count)
-    return frozenset(network.names[members[k]] for k in best if SWAP_GAIN * left[best] < left[0, 0])
-
-
-def _as_complex(known: Floats, points: Floats) -> tuple[Complexes, Complexes]:
-    """Both centred; the points also scaled to unit norm, and stacked with their mirror image."""
-    given, found = known[0] + 1j * known[1], points[0] + 1j * points[1]
-    given, found = given - given.mean(), found - found.mean()
-    return given, np.stack([found, found.conj()]) / (np.linalg.norm(found) + 1e-12)
+    change = (found[:, :, None] - found[:, None]).conj() * (given - given[:, None])
+    overlap = np.abs((found.conj() @ given)[:, None, None] + change).max(axis=0)
+    left = np.vdot(given, given).real * (1 + SHAPE_ERROR**2) - overlap**2
+    best = np.divmod(left.argmin(), len(given))
+    return [np.array(best)] if len(given) * (left[0, 0] - left[best]) > SUSPECT * left[best] else []

@@ -31,6 +31,7 @@ def solve(network: Network, grid: Grid, options: Options, start: Placement | Non
         radio_map = tags.learn(part, grid, options)
     elif start is not None:
         radio_map, beliefs = _continued(start, sampled, part, grid, options)
+        inherited_m += start.inset_m
     else:
         xy, floor, radius_m = storeys.first_places(network, grid, options)
         prior = place_prior.usual(
@@ -81,7 +82,7 @@ def solve(network: Network, grid: Grid, options: Options, start: Placement | Non
         return [frozenset([network.names[k]]) for k in np.argsort(-off)[:2] if off[k] > limit]
 
     result = Placement(network, estimates, radio_map.gains_db, model, lambda: radio_map, suspects, correlated)
-    return result if start is None else replace(result, unmirrored=start.unmirrored, inset_m=start.inset_m)
+    return result if start is None else replace(result, unmirrored=start.unmirrored)
 
 
 def field_shows(start: Placement) -> bool:

@@ -32,6 +32,6 @@ def first_places(network: Network, grid: Grid, options: Options) -> tuple[Floats
             landmarks = np.unique(network.landmarks, axis=1)
             storey = replace(storey, component=np.zeros(storey.size, np.intp), landmarks=landmarks)
             fitted, loose = search.cold(storey, options, polygon, None), members & ~network.anchored
-            xy[loose] = fitted.fit.xy.T[~storey.anchored] + network.origin
+            xy[loose] = fitted.xy.T[~storey.anchored] + network.origin
             radius_m[loose] = gaussian_radius(fitted)[~storey.anchored]
     return xy, floor, radius_m
