@@ -55,7 +55,8 @@ def _out_of_shape(given: Complexes, found: Complexes) -> Floats:
     ratio = own / (rest + SHAPE_ERROR**2 * spread + 1e-12)
     # The others say whether the shape is mirrored, unless they are only two.
     judge = ratio if count == FEWEST_ANCHORS else rest
-    return np.where(judge[0] <= judge[1], ratio[0], ratio[1])
+    chosen: Floats = np.where(judge[0] <= judge[1], ratio[0], ratio[1])
+    return chosen
 
 
 def _swapped(given: Complexes, found: Complexes) -> list[Indices]:
