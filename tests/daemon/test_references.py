@@ -50,7 +50,7 @@ def test_a_reference_moves_its_node_survives_a_kill_and_is_removed(broker, port,
     path = tmp_path / "state" / "references-test.json"
     assert json.loads(path.read_text())["version"] == 1
     daemon = start(text)
-    daemon.until(lambda: daemon.logged("broker connected"))
+    daemon.until(lambda: listener.on(f"{ROOT}/status").count("online") > 1)  # it has subscribed by then
     assert listed(daemon, listener) == added
     assert "say which" in ask(daemon, listener, "remove_reference")
     assert "no reference has that id" in ask(daemon, listener, "remove_reference", id=9)
