@@ -27,7 +27,7 @@ CONSTANTS = {
     "gaussian.outline": ["WALL", "LOOSE_MARGIN"],
     "gaussian.search": ["SPACING", "SWELLING"],
     "gaussian.radius": ["SHARED_LINKS", "RIVAL"],
-    "place_prior": ["OUTDOORS_M", "UNENCLOSED", "CROWD_NODES"],
+    "place_prior": ["OUTDOORS_M", "UNENCLOSED"],
     "radio_map": ["NOISE_TAILS"],
     "sharing": ["SHARED_ANGLE"],
     "sampler.calibration": ["FIELD_DB"],

@@ -54,6 +54,13 @@ def test_drawing_zones_does_not_make_tags_surer_than_their_links_allow(wall_db):
     assert error_m < 1.05 * score(plan, outline=plan.corners)[0]
 
 
+def test_rooms_with_no_outline_round_them_keep_their_nodes():
+    scene = build(Plan(24, 4, rectangle(12, 9), shadowing_db=7, rooms=(8, 6), wall_db=0))
+    site = scene.site()
+    solution = solve(scene.links(), replace(site, floors=(replace(site.floors[0], outline=None),)))
+    assert sum(row.zone is None for row in solution.positions(site)) <= 2
+
+
 def test_floors_need_no_zones():
     scene, solution = solved(replace(FLOORS, rooms=None))
     assert scene.right(solution).all()

@@ -93,8 +93,13 @@ def likeliest_zones(shares: Floats) -> tuple[Indices, Floats]:
     return np.where(kept > 0, order - 1, NO_ZONE), kept
 
 
-def summarise_gaussians(areas: Areas, xy: Floats, radius95: Floats, floor: Indices) -> Estimates:
-    """For beliefs that are round, and may be far smaller than a cell. An anchor's has no radius."""
+def summarise_gaussians(
+    areas: Areas, xy: Floats, radius95: Floats, floor: Indices, whole: bool = False
+) -> Estimates:
+    """For beliefs that are round, and may be far smaller than a cell. An anchor's has no radius.
+
+    If these are the `whole` network, the box round them and the zones stands in for a missing outline.
+    """
     found = Estimates.unlocated(len(xy))._replace(xy=xy, radius95=radius95, floor=floor)
     if not areas.zones and not any(each.outline for each in areas.floors):
         return found
@@ -106,6 +111,11 @@ def summarise_gaussians(areas: Areas, xy: Floats, radius95: Floats, floor: Indic
     # A circle that reaches through the outer wall does not put a node outside.
     centred = areas.on_site(xy, floor) | (radius95 == 0)
     weight = np.where(centred[:, None], inside + 1e-3, 1.0)
+    if whole and not areas.floors[0].outline:
+        known = np.vstack([xy, *(zone.polygon for zone in areas.zones)])
+        weight *= ((points >= known.min(axis=0)) & (points <= known.max(axis=0))).all(axis=1).reshape(
+            -1, SAMPLE
+        ) + 1e-3
     weight /= weight.sum(axis=1, keepdims=True)
     labels = areas.zone(points, floors).reshape(-1, SAMPLE) + 1
     if (exact := radius95 == 0).any():

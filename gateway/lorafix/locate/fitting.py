@@ -13,9 +13,8 @@ from lorafix.locate.gaussian.search import CLOSE_FIT_DB, fits_closely
 from lorafix.locate.network import Network, build
 from lorafix.locate.placement import Placement
 from lorafix.locate.priors import SAMPLE
-from lorafix.locate.propagation import WALL
 from lorafix.locate.sampler import solve as sampler
-from lorafix.locate.sampler.calibration import THINNEST_WALL_DB
+from lorafix.locate.sampler.calibration import walled
 from lorafix.locate.types import Calibration, Links, Options
 from lorafix.site.model import Site
 
@@ -73,7 +72,7 @@ class Fitting:
         if found.model.sigma < CLOSE_FIT_DB or np.median(radius_m) < self._grid(network).step_m:
             return found
         refined = sampler.solve(network, self._grid(network), self.options, found)
-        return refined if bent or refined.radio_map().propagation.values[WALL] > THINNEST_WALL_DB else found
+        return refined if bent or walled(refined.radio_map()) else found
 
     def _grid(self, network: Network) -> grid.Grid:
         site, areas = self.site, areas_of(self.site.floors, self.site.zones)

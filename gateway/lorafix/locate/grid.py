@@ -10,13 +10,13 @@ from numpy.typing import NDArray
 from lorafix.arrays import Flags, Floats, Indices
 from lorafix.locate.areas import Areas
 from lorafix.locate.position import NO_ZONE
+from lorafix.locate.priors import EXCEPTIONS
 from lorafix.site.model import Point
 
 CELLS_PER_LANDMARK = 45  # for each corner of a zone or, without zones, each anchor
 FLOOR_CELLS = (700, 3000)  # the least, and the most on a single floor
 STRAY = 4.0  # an anchor this many times as far from the middle as most are does not stretch the lattice
 FRAME_GROWTH = 0.3  # the thickest frame, as a share of its distance from the middle
-FARTHEST = 50.0  # the outermost frame, in half diagonals of the lattice
 SHAPES = 10  # of the attenuation field
 
 
@@ -155,7 +155,8 @@ def lay(areas: Areas, anchors: tuple[Point, ...]) -> Grid:
 
 def _frames(reach_m: Floats, step_m: float) -> Floats:
     """Centres and sizes of the cells in frames, each one cell thick, round a rectangle at the origin."""
-    sides, thickness_m, farthest_m = [], step_m, FARTHEST * math.hypot(*reach_m)
+    # The chance that a node off the site is past r falls as 1 / r, so few of those few are beyond the last.
+    sides, thickness_m, farthest_m = [], step_m, math.hypot(*reach_m) / EXCEPTIONS
     while reach_m.max() < farthest_m:
         thickness_m = min(1.8 * thickness_m, FRAME_GROWTH * math.hypot(*reach_m))
         for axis in (0, 1):  # the sides across y take the corners

@@ -4,13 +4,12 @@ import numpy as np
 
 from lorafix.arrays import Flags, Floats, Indices
 from lorafix.locate.grid import Grid
-from lorafix.locate.priors import EXCEPTIONS
+from lorafix.locate.priors import EXCEPTIONS, SAMPLE
 from lorafix.locate.propagation import Table
 
 # Anchors are mostly put on a building's walls, which bound its nodes. Outdoors, nodes lie well beyond them.
 OUTDOORS_M = 500.0  # the half diagonal of a site with as many nodes beyond its anchors as among them
 UNENCLOSED = 1 / 3  # the chance that anchors stand well inside a site of any size
-CROWD_NODES = 300.0  # so many nodes say as much of where nodes gather as the anchors do
 
 
 def spacing_m(grid: Grid, anchors_xy: Floats, floor: Indices) -> float:
@@ -28,7 +27,9 @@ def within(grid: Grid, density: Flags | Floats) -> Table:
     return np.asarray(np.array([1 - EXCEPTIONS, EXCEPTIONS]) / masses.sum(axis=1) @ masses, np.float32)
 
 
-def usual(grid: Grid, anchors_xy: Floats, floor: Indices, heard: Flags, silent: float) -> Table:
+def usual(
+    grid: Grid, anchors_xy: Floats, floor: Indices, heard: Flags | None = None, silent: float = 0
+) -> Table:
     """Even within the outline. Without one, even among the anchors and thinning out beyond them.
 
     `heard` is (nodes, anchors). The larger the share of pairs that are `silent`, the more surely nodes are
@@ -41,7 +42,7 @@ def usual(grid: Grid, anchors_xy: Floats, floor: Indices, heard: Flags, silent: 
         within(grid, grid.on_site * (1 + grid.beyond / (sparse * reach)) ** -4)
         for reach in (narrow * np.sqrt(grid.half_diagonal_m / OUTDOORS_M), 2)
     )
-    if silent and heard.any():
+    if heard is not None and heard.any():
         x, y = ((grid.xy[:, k] - anchors_xy[:, k, None]).astype(np.float32) for k in (0, 1))
         squared = (x * x + y * y) / (spacing_m(grid, anchors_xy, floor) / 2) ** 2
         near = np.exp(-squared.clip(max=60)) * (grid.floor == floor[:, None])
@@ -57,5 +58,5 @@ def usual(grid: Grid, anchors_xy: Floats, floor: Indices, heard: Flags, silent: 
 def crowded(prior: Table, beliefs: Table, heard: Flags) -> Table:
     """Drawn towards the sum of the nodes' `beliefs`. That tells only on a site far wider than radio range."""
     worth = float(1 - heard.mean()) ** 2
-    crowded: Table = (worth * beliefs + CROWD_NODES * prior) / (worth * len(heard) + CROWD_NODES)
+    crowded: Table = (worth * beliefs + SAMPLE * prior) / (worth * len(heard) + SAMPLE)
     return crowded

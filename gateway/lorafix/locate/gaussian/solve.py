@@ -43,7 +43,7 @@ def solve(
         estimate = estimate.refitted(fit)
         checked, found, _, cell_m = _on_grid(fit, grid)
     xy, radius_m = estimate.xy.T + network.origin, gaussian_radius(estimate)
-    estimates = summarise_gaussians(areas, xy, radius_m, np.zeros(network.size, dtype=np.intp))
+    estimates = summarise_gaussians(areas, xy, radius_m, np.zeros(network.size, dtype=np.intp), whole=True)
     apart_m = np.hypot(*(found.xy - xy[checked]).T)
     resolved = np.maximum(found.radius95 / 3, apart_m) > cell_m  # the grid says nothing finer than its cells
     wider = resolved & (found.ambiguous | (found.radius95 + apart_m > 2 * radius_m[checked]))

@@ -26,7 +26,6 @@ from lorafix.locate.radio_map import RadioMap, hearing
 from lorafix.locate.types import DB, USUAL_MODEL, Options
 
 SLAB_DB, WALL_DB = (18.0, 6.0), (4.5, 3.0)  # priors, as centre and deviation
-THINNEST_WALL_DB = 1.5  # zone edges that seem to take less are an open plan's
 BETWEEN_WALLS = 2.2  # the usual exponent where walls have a loss of their own: near that of free space
 FIELD_DB = 0.6  # the deviation of each term of the attenuation field
 
@@ -45,6 +44,11 @@ def _prior(network: Network, options: Options, zoned: float, shapes: int) -> Flo
     rows[HEIGHT] = math.log(HEIGHT_M / (10 if network.heights.any() else 1)), 1 / 2 / damping
     rows[[SLAB, WALL, KIND]] = SLAB_DB, WALL_DB, (0, GAIN_DB)
     return rows.T
+
+
+def walled(radio_map: RadioMap) -> bool:
+    """Whether the zones' edges are walls. Those of an open plan seem to take under half the usual loss."""
+    return bool(radio_map.propagation.values[WALL] > WALL_DB[0] / 2)
 
 
 class Calibrator:

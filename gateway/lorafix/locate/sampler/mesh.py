@@ -19,7 +19,12 @@ REFIT = 3  # sweeps between fits of the map
 
 
 def learn(
-    network: Network, grid: Grid, options: Options, start: tuple[Floats, Indices], prior: Table, shapes: int
+    network: Network,
+    grid: Grid,
+    options: Options,
+    start: tuple[Floats, Indices],
+    prior: Table,
+    shapes: int = 0,
 ) -> tuple[RadioMap, Table]:
     """The mean radio map, at the last draw's places, and the mean (other nodes, cells) beliefs."""
     calibrator = Calibrator(network, grid, options, start, prior, np.zeros(network.size), shapes)

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -17,6 +18,7 @@ from lorafix.locate.priors import SAMPLE
 from lorafix.locate.propagation import LEVEL, SLOPE, Places
 from lorafix.locate.radio_map import RadioMap
 from lorafix.locate.sampler import mesh, storeys, tags
+from lorafix.locate.sampler.calibration import walled
 from lorafix.locate.types import DB, Model, Options
 
 FIELD_PAIRS = 1500  # the fewest that show a building's attenuation field
@@ -24,29 +26,23 @@ FIELD_PAIRS = 1500  # the fewest that show a building's attenuation field
 
 def solve(network: Network, grid: Grid, options: Options, start: Placement | None = None) -> Placement:
     """A mesh on one floor goes on from its Gaussian fit, and within the region that this found."""
-    sampled = _sampled(network)
+    sampled, anchored = _sampled(network), network.anchored
     part = network if sampled.all() else network.only(sampled)
-    inherited_m = np.zeros(network.size)
+    estimates, inherited_m = Estimates.unlocated(network.size), np.zeros(network.size)
+    xy = network.anchors_xy.T[anchored] + network.origin
+    estimates.put(anchored, summarise_gaussians(grid.areas, xy, np.zeros(len(xy)), network.floor[anchored]))
     if not network.meshed:
         radio_map = tags.learn(part, grid, options)
-    elif start is not None:
-        radio_map, beliefs = _continued(start, sampled, part, grid, options)
-        inherited_m += start.inset_m
     else:
-        xy, floor, radius_m = storeys.first_places(network, grid, options)
-        prior = place_prior.usual(
-            grid, xy[network.anchored], floor[network.anchored], np.zeros((0, 0), bool), 0
-        )
-        radio_map, beliefs = mesh.learn(part, grid, options, (xy[sampled], floor[sampled]), prior, 0)
-        # The sampler keeps the slow errors of a wide mesh's start, unless walls mend them.
-        inherited_m = radius_m * (not grid.areas.zones and not network.dense)
-    pull_db = _residuals(radio_map, part)
-
-    estimates, anchors = Estimates.unlocated(network.size), np.flatnonzero(network.anchored)
-    xy = network.anchors_xy.T[anchors] + network.origin
-    estimates.put(anchors, summarise_gaussians(grid.areas, xy, np.zeros(len(xy)), network.floor[anchors]))
-    if network.meshed:  # tags are placed afresh on the mean map
-        estimates.put(sampled & ~network.anchored, summarise(grid, beliefs))
+        if start is not None:
+            radio_map, beliefs = _continued(start, sampled, part, grid, options)
+        else:
+            first_xy, floor, radius_m = storeys.first_places(network, grid, options)
+            prior = place_prior.usual(grid, xy, floor[anchored])
+            radio_map, beliefs = mesh.learn(part, grid, options, (first_xy[sampled], floor[sampled]), prior)
+            # The sampler keeps the slow errors of a wide mesh's start, unless walls mend them.
+            inherited_m = radius_m * (not grid.areas.zones and not network.dense)
+        estimates.put(sampled & ~anchored, summarise(grid, beliefs))
     radio_map = _widened(radio_map, network, sampled)
     placement.settle(radio_map, network, np.flatnonzero(np.isfinite(estimates.radius95)), estimates)
     placement.place_the_rest(radio_map, network, estimates)
@@ -55,34 +51,33 @@ def solve(network: Network, grid: Grid, options: Options, start: Placement | Non
     model = Model(
         level_dbm if options.rssi_at_1m is None else options.rssi_at_1m,
         slope / DB if options.exponent is None else options.exponent,
-        math.sqrt(radio_map.shadowing_db2 + radio_map.fading_db2),
+        math.sqrt(radio_map.noise_db2),
     )
-    if start is not None and radio_map.propagation.shapes:
-        # The field takes over part of the path loss, and the map is as doubtful as the field's bending of it.
-        model, correlated = start.model, start.correlated
+    # On several floors links are taken to err together, though half as much once walls explain some of it.
+    correlated = start.correlated if start else network.meshed / (1 + (grid.zoned > 0 and walled(radio_map)))
+    if start is not None:  # the map is as doubtful as the walls' or the field's bending of it
         bent_m = np.linalg.norm(estimates.xy - start.estimates.xy) / math.sqrt(network.size)
-        np.hypot(estimates.radius95, bent_m, out=estimates.radius95)
-    else:
-        correlated = correlation.strength(part, part.a, part.b, pull_db, estimates.xy[sampled].T)
+        inherited_m += np.hypot(start.inset_m, bent_m)
+        model = start.model if radio_map.propagation.shapes else model  # a field takes over some path loss
     drift_m = correlation.drift_m(network, estimates.xy.T - network.origin[:, None], model, correlated)
-    estimates.radius95[:] = np.hypot(estimates.radius95, np.hypot(drift_m, inherited_m)) * ~network.anchored
-
-    def suspects() -> list[frozenset[str]]:
-        """The anchors that their own links would put elsewhere."""
-        off = np.zeros(len(anchors))
-        for chunk, belief in placement.beliefs(
-            radio_map, network, anchors, ~network.released, as_anchors=True
-        ):
-            found = summarise(grid, belief)
-            off[chunk] = np.hypot(*(found.xy - xy[chunk]).T) / found.radius95
-        # One or two loud links may be a clear line of sight, unless the anchor is far from all the others.
-        stray = ~in_core(np.vstack([xy, network.landmarks.T + network.origin]))[: len(xy)]
-        off *= (network.degree[anchors] >= FEWEST_ANCHORS) | stray
-        limit = math.sqrt(math.log10(10 + 3 * len(anchors)))  # among many, one strays by chance
-        return [frozenset([network.names[k]]) for k in np.argsort(-off)[:2] if off[k] > limit]
-
+    estimates.radius95[:] = np.hypot(estimates.radius95, np.hypot(drift_m, inherited_m)) * ~anchored
+    suspects = partial(_suspects, radio_map, network)
     result = Placement(network, estimates, radio_map.gains_db, model, lambda: radio_map, suspects, correlated)
     return result if start is None else replace(result, unmirrored=start.unmirrored)
+
+
+def _suspects(radio_map: RadioMap, network: Network) -> list[frozenset[str]]:
+    """The two anchors, at most, that their own links would put farthest from where they are said to be."""
+    anchors = np.flatnonzero(network.anchored)
+    xy, off = network.anchors_xy.T[anchors], np.zeros(len(anchors))
+    for chunk, belief in placement.beliefs(radio_map, network, anchors, ~network.released, as_anchors=True):
+        found = summarise(radio_map.grid, belief)
+        off[chunk] = np.hypot(*(found.xy - network.origin - xy[chunk]).T) / found.radius95
+    # One or two loud links may be a clear line of sight, unless the anchor is far from all the others.
+    stray = ~in_core(np.vstack([xy, network.landmarks.T]))[: len(xy)]
+    off *= (network.degree[anchors] >= FEWEST_ANCHORS) | stray
+    limit = math.sqrt(math.log10(10 + 3 * len(anchors)))  # among many, one strays by chance
+    return [frozenset([network.names[k]]) for k in np.argsort(-off)[:2] if off[k] > limit]
 
 
 def field_shows(start: Placement) -> bool:
@@ -112,13 +107,6 @@ def _sampled(network: Network) -> Flags:
             break
         sampled[np.flatnonzero(next_to)[:room]] = True
     return sampled
-
-
-def _residuals(radio_map: RadioMap, network: Network) -> Floats:
-    a, b, gains_db = network.a, network.b, radio_map.gains_db
-    path = radio_map.propagation.path(radio_map.places.rows(a), radio_map.places.rows(b))
-    residual_db: Floats = network.rssi_dbm - path.level_dbm - gains_db[a] - gains_db[b]
-    return residual_db
 
 
 def _widened(radio_map: RadioMap, network: Network, sampled: Flags) -> RadioMap:

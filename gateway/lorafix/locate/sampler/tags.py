@@ -8,9 +8,8 @@ from lorafix.locate.belief import draw
 from lorafix.locate.grid import Grid, in_core
 from lorafix.locate.network import Network
 from lorafix.locate.priors import SAMPLE, WORTH
-from lorafix.locate.propagation import WALL
 from lorafix.locate.radio_map import RadioMap
-from lorafix.locate.sampler.calibration import THINNEST_WALL_DB, Calibrator
+from lorafix.locate.sampler.calibration import Calibrator, walled
 from lorafix.locate.types import Options
 
 ROUNDS = 3
@@ -61,7 +60,7 @@ def learn(network: Network, grid: Grid, options: Options) -> RadioMap:
         strength = sharing.strength(
             level_dbm - radio_map.gains_db[anchors], radio_map.places.rows(anchors), table_db[:, tags]
         )
-        radio_map.shared = strength if radio_map.propagation.values[WALL] > THINNEST_WALL_DB else 1.0
+        radio_map.shared = strength if walled(radio_map) else 1.0
         if radio_map.shared:
             rounds()
     return radio_map
