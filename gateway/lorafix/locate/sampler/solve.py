@@ -35,6 +35,7 @@ def solve(network: Network, grid: Grid, options: Options, start: Placement | Non
         radio_map = tags.learn(part, grid, options)
     else:
         if start is not None:
+            first_xy, inherited_m = start.estimates.xy, inherited_m + start.inset_m
             radio_map, beliefs = _continued(start, sampled, part, grid, options)
         else:
             first_xy, floor, radius_m = storeys.first_places(network, grid, options)
@@ -43,6 +44,9 @@ def solve(network: Network, grid: Grid, options: Options, start: Placement | Non
             # The sampler keeps the slow errors of a wide mesh's start, unless walls mend them.
             inherited_m = radius_m * (not grid.areas.zones and not network.dense)
         estimates.put(sampled & ~anchored, summarise(grid, beliefs))
+        # The map is as doubtful as its bending by walls, floors or the field.
+        bent_m = np.linalg.norm((estimates.xy - first_xy)[sampled]) / math.sqrt(part.size)
+        inherited_m = np.hypot(inherited_m, bent_m)
     radio_map = _widened(radio_map, network, sampled)
     placement.settle(radio_map, network, np.flatnonzero(np.isfinite(estimates.radius95)), estimates)
     placement.place_the_rest(radio_map, network, estimates)
@@ -53,12 +57,11 @@ def solve(network: Network, grid: Grid, options: Options, start: Placement | Non
         slope / DB if options.exponent is None else options.exponent,
         math.sqrt(radio_map.noise_db2),
     )
-    # On several floors links are taken to err together, though half as much once walls explain some of it.
-    correlated = start.correlated if start else network.meshed / (1 + (grid.zoned > 0 and walled(radio_map)))
-    if start is not None:  # the map is as doubtful as the walls' or the field's bending of it
-        bent_m = np.linalg.norm(estimates.xy - start.estimates.xy) / math.sqrt(network.size)
-        inherited_m += np.hypot(start.inset_m, bent_m)
-        model = start.model if radio_map.propagation.shapes else model  # a field takes over some path loss
+    if start is not None and radio_map.propagation.shapes:  # the field takes over part of the path loss
+        model = start.model
+    # On several floors, links are taken to err together unless the walls that they share are drawn.
+    correlated = start.correlated if start else float(not (grid.areas.zones and walled(radio_map)))
+    correlated *= network.meshed
     drift_m = correlation.drift_m(network, estimates.xy.T - network.origin[:, None], model, correlated)
     estimates.radius95[:] = np.hypot(estimates.radius95, np.hypot(drift_m, inherited_m)) * ~anchored
     suspects = partial(_suspects, radio_map, network)
