@@ -81,3 +81,23 @@ def test_a_corridor_needs_no_outline(tags):
     assert error_m < (3.5 if tags else 1.5)
     assert inside >= 0.88
     assert found[2] < 4.5
+
+
+def test_anchors_a_little_inside_a_building_leave_room_for_nodes_beyond_them():
+    inner = np.add(rectangle(21, 14), (4.5, 3))
+    _, inside, width = score(replace(PLANS["office, uneven antennas"], anchors=4), 5, anchors_xy=inner)
+    assert inside >= 0.92
+    assert width < 3.5
+
+
+def test_a_mesh_that_few_anchors_hold_loosely_is_not_mirrored():
+    close = [(2, 3), (9, 4), (6, 8), (11, 9)]
+    scenes = [build(replace(OFFICE, anchors=4), seed, close) for seed in range(6)]
+    assert max(scene.errors(solve(scene.links(), scene.site())).mean() for scene in scenes) < 6
+
+
+def test_a_room_full_of_echoes_is_not_taken_for_a_poor_fit():
+    plan = replace(PLANS["office, uneven antennas"], nodes=60, exponent=1.5, shadowing_db=5)
+    _, inside, width = score(plan)
+    assert inside >= 0.88
+    assert width < 3.5

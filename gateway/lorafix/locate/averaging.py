@@ -3,18 +3,13 @@
 import numpy as np
 
 from lorafix.arrays import Flags, Floats, Indices
+from lorafix.locate.graph import SWEEPS
 from lorafix.locate.types import Links
 from lorafix.readings.columns import Readings
 
-# A link and its reading share one integer, so that a single sort groups links and ranks readings.
-VALUE_BITS = 30
-STEPS_PER_DB = 1 << 20
-LOWEST_DBM = -512.0
-
+STEPS_PER_DB = 1 << 20  # a link and its reading share one integer, so that one sort groups and ranks them
 CLIP = 3.0  # interquartile ranges either side of the median: Gaussian fading hardly ever reaches it
 LEAST_RANGE_DB = 1.0  # radios report whole decibels
-OWN_RANGE_FROM = 8  # readings that a link needs before its own quartiles are trusted
-POWER_SWEEPS = 4
 
 
 def average(readings: Readings, *, transmits: Flags | None = None, listens: Flags | None = None) -> Links:
@@ -30,9 +25,11 @@ def average(readings: Readings, *, transmits: Flags | None = None, listens: Flag
     if readings.adaptive_power.any():
         rssi_dbm = rssi_dbm - _packet_power_db(readings)
 
-    steps = np.rint((rssi_dbm - LOWEST_DBM) * STEPS_PER_DB).clip(0, (1 << VALUE_BITS) - 1).astype(np.int64)
-    packed = np.sort((tx * size + rx) << VALUE_BITS | steps)
-    keys, values = packed >> VALUE_BITS, (packed & (1 << VALUE_BITS) - 1) / STEPS_PER_DB + LOWEST_DBM
+    lowest_dbm = np.floor(rssi_dbm.min(initial=0))
+    steps = np.rint((rssi_dbm - lowest_dbm) * STEPS_PER_DB).astype(np.int64)
+    bits = int(steps.max(initial=0)).bit_length()
+    packed = np.sort((tx * size + rx) << bits | steps)
+    keys, values = packed >> bits, (packed & (1 << bits) - 1) / STEPS_PER_DB + lowest_dbm
     first = np.flatnonzero(np.diff(keys, prepend=-1))
     count = np.diff(first, append=len(keys))
     mean, spread = _winsorised(values, first, count)
@@ -67,7 +64,7 @@ def _packet_power_db(readings: Readings) -> Floats:
         return np.take(np.bincount(group, values) / np.bincount(group).clip(1), group)
 
     own_db = np.zeros(len(tx))
-    for _ in range(POWER_SWEEPS):
+    for _ in range(SWEEPS):
         own_db = means(packet, level_dbm - means(link, level_dbm - own_db))
     power_db = np.zeros(len(readings))
     power_db[readings.adaptive_power] = own_db - means(tx, own_db)
@@ -80,7 +77,8 @@ def _winsorised(values: Floats, first: Indices, count: Indices) -> tuple[Floats,
     median = (values[first + (count - 1) // 2] + values[first + count // 2]) / 2
     own = values[last - quarter] - values[first + quarter]
     usual = max(float(np.median(own[count > 1])) if (count > 1).any() else 0.0, LEAST_RANGE_DB)
-    limit = np.repeat(CLIP * np.where(count >= OWN_RANGE_FROM, np.maximum(own, usual), usual), count)
+    # With under five readings, a link's own quartiles are its extremes.
+    limit = np.repeat(CLIP * np.maximum(own * (quarter > 0), usual), count)
     deviation = (values - np.repeat(median, count)).clip(-limit, limit)
     shift = np.add.reduceat(deviation, first) / count
     scatter = np.maximum(np.add.reduceat(deviation**2, first) - count * shift**2, 0)

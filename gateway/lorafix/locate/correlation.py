@@ -63,6 +63,6 @@ def drift_m(network: Network, xy: Floats, model: Model, correlated: float) -> Fl
     # Beyond the anchors, an error in the map's scale or bearing grows until only the distance is known.
     away_m = np.abs(points - points[network.anchored].mean())
     leverage = np.maximum(2 * away_m / (np.hypot(*np.ptp(network.landmarks, axis=1)) + 1e-9), 1) ** 2
-    share = DRIFT / trust(correlated) * min(model.sigma / DB / model.exponent, 1)
+    share = DRIFT * (1 + 2 * DISCOUNT * correlated) * min(model.sigma / DB / model.exponent, 1)
     drift: Floats = np.minimum(share * gap_m * leverage, 2 * np.maximum(away_m, gap_m))
     return drift

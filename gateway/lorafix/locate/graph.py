@@ -4,6 +4,8 @@ import numpy as np
 
 from lorafix.arrays import Floats, Indices
 
+SWEEPS = 8  # that split values on edges into a part for each end
+
 
 def sums(index: Indices, values: Floats, size: int) -> Floats:
     """For each of `size` indices, the sum of its values."""

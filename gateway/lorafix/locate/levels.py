@@ -3,14 +3,11 @@
 import numpy as np
 
 from lorafix.arrays import Flags, Floats, Indices
+from lorafix.locate.graph import SWEEPS
+from lorafix.locate.priors import RARE, WORTH
 
 FLOOR_QUANTILE = 0.003  # a few stray readings must not set the floor
-PILE_DB = 1.0  # links this near the strongest one are saturated, if they outnumber
-PILE_LINKS = 5  # by this many
-BELOW_PILE_DB = 4.0  # what the density in the next so many decibels would lead one to expect
-ASYMMETRY_SWEEPS = 4
-ASYMMETRY_DAMPING = 0.7
-CUT_WITHIN = 2.5  # deviations of fading above the floor, within which a link loses packets to it
+PILE_DB = 1.0  # saturated links are this near the strongest one
 
 
 def floor(received_dbm: Floats) -> float:
@@ -44,8 +41,8 @@ def asymmetry(
         return offset
     weight = np.bincount(node, minlength=size) + noise / signal + 1e-9
     total = np.bincount(node, np.concatenate([half, -half]), size)
-    for _ in range(ASYMMETRY_SWEEPS):
-        offset += ASYMMETRY_DAMPING * ((total + np.bincount(node, offset[other], size)) / weight - offset)
+    for _ in range(SWEEPS):
+        offset += ((total + np.bincount(node, offset[other], size)) / weight - offset) / 2
     return offset
 
 
@@ -58,7 +55,7 @@ def survivor_bias(
     σ (-ln p)^0.72. The share comes from the counts on the same nodes' strong links.
     """
     above = (received_dbm - floor(received_dbm)) / max(fading_db, 1e-6)
-    strong = above > CUT_WITHIN
+    strong = above > RARE
     ends = np.concatenate([a[strong], b[strong]])
     if not len(ends):
         return np.zeros(len(a))
@@ -66,15 +63,13 @@ def survivor_bias(
         np.bincount(ends, minlength=size) + 1
     )
     share = np.minimum(readings / np.minimum(usual[a], usual[b]), 1)
-    bias: Floats = fading_db * (-np.log(share)) ** 0.72 * np.clip(CUT_WITHIN - above, 0, 1)
+    bias: Floats = fading_db * (-np.log(share)) ** 0.72 * np.clip(RARE - above, 0, 1)
     return bias
 
 
 def saturated(received_dbm: Floats, fading_db: float) -> Flags:
     """Strong links are rare, so a pile of them at the very top is the receiver's ceiling."""
     below = received_dbm.max() - received_dbm
-    pile = np.count_nonzero(below <= PILE_DB)
-    next_down = np.count_nonzero(below <= PILE_DB + BELOW_PILE_DB) - pile
+    pile, next_down = np.count_nonzero(below <= PILE_DB), np.count_nonzero(below <= 2 * PILE_DB)
     clipped: Flags = below <= max(PILE_DB, fading_db)
-    piled = pile >= PILE_LINKS + PILE_DB * next_down / BELOW_PILE_DB and 2 * clipped.sum() < len(below)
-    return clipped & piled
+    return clipped & (2 * pile > next_down + WORTH and 2 * clipped.sum() < len(below))

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from lorafix.locate.graph import SWEEPS
 from lorafix.locate.placement import Placement
 from lorafix.locate.priors import WORTH
 from lorafix.locate.types import Notice, Options
@@ -9,7 +10,6 @@ from lorafix.locate.types import Notice, Options
 POOR_FIT = "poor_fit"
 
 AS_GOOD = 0.9  # of the noise's variance: what a gain for each node leaves, with no distances at all
-GAIN_SWEEPS = 12
 EXPONENTS = (1.1, 6.8)
 LEVELS_DBM = (-100.0, 40.0)
 MOST_SIGMA_DB = 15.0
@@ -46,6 +46,6 @@ def _explains_nothing(placement: Placement) -> bool:
     """Whether gains alone explain the links better than the fit, given enough pairs to judge that by."""
     network = placement.network
     freedom, left_db = len(network.a) - network.size + 1, network.rssi_dbm - network.rssi_dbm.mean()
-    for _ in range(GAIN_SWEEPS):
+    for _ in range(SWEEPS):
         left_db -= network.both(network.total(left_db) / network.degree / 2)
     return freedom >= 2 * WORTH and float(left_db @ left_db) / freedom < AS_GOOD * placement.model.sigma**2

@@ -8,5 +8,6 @@ TAILS = 4.0  # Student-t degrees of freedom of whatever has exceptions, such as 
 EXCEPTIONS = (
     0.02  # the share of nodes that are off the site, and of pairs that are heard or lost against all odds
 )
+RARE = 2.5  # deviations, which a Gaussian seldom exceeds
 SAMPLE = 300  # nodes or draws: enough to learn from, however many there are
 CHUNK = 200_000  # the entries of a table that is worked on at once

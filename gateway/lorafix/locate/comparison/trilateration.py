@@ -5,10 +5,9 @@ from collections.abc import Mapping
 import numpy as np
 
 from lorafix.arrays import Flags, Floats, Indices
+from lorafix.limits import MAX_COORDINATE_M
+from lorafix.locate.symmetry import STRAIGHT
 from lorafix.locate.types import Links, Model
-
-THINNEST_SPREAD = 1e-3  # anchors whose width is below this share of their length lie in a line
-RANGE_LIMITS_M = (1e-3, 1e7)  # keep powers of a range finite under any model
 
 
 def anchor_positions(links: Links, anchors: Mapping[str, tuple[float, float]]) -> tuple[Floats, Flags]:
@@ -23,7 +22,8 @@ def squared_ranges(links: Links, model: Model) -> tuple[Indices, Indices, Floats
     keys = np.minimum(links.tx, links.rx) * size + np.maximum(links.tx, links.rx)
     pairs, pair = np.unique(keys, return_inverse=True)
     rssi_dbm = np.bincount(pair, links.count * links.rssi_dbm) / np.bincount(pair, links.count)
-    decades = np.clip((model.rssi_at_1m - rssi_dbm) / (10 * model.exponent), *np.log10(RANGE_LIMITS_M))
+    most = np.log10(MAX_COORDINATE_M)  # keeps powers of a range finite under any model
+    decades = np.clip((model.rssi_at_1m - rssi_dbm) / (10 * model.exponent), -most, most)
     return pairs // size, pairs % size, 100.0**decades
 
 
@@ -33,7 +33,7 @@ def linear(anchors_xy: Floats, squared_m2: Floats) -> Floats:
     All NaN if the anchors lie in a line.
     """
     offsets = anchors_xy[1:] - anchors_xy[:1]
-    if len(offsets) < 2 or np.linalg.matrix_rank(offsets, rtol=THINNEST_SPREAD) < 2:
+    if len(offsets) < 2 or np.linalg.matrix_rank(offsets, rtol=STRAIGHT) < 2:
         return np.full((len(squared_m2), 2), np.nan)
     sides = ((offsets**2).sum(axis=1) - squared_m2[:, 1:] + squared_m2[:, :1]) / 2
     xy: Floats = anchors_xy[0] + sides @ np.linalg.pinv(offsets).T
@@ -61,7 +61,7 @@ def weighted(size: int, node: Indices, origins_xy: Floats, squared_m2: Floats, w
     centre, scatter, pull = moments(weights)
     width, length = np.linalg.eigvalsh(moments(np.ones(len(node)))[1]).T
     xy: Floats = centre + (np.linalg.pinv(scatter, hermitian=True) @ pull[:, :, None])[:, :, 0] / 2
-    xy[width <= THINNEST_SPREAD**2 * length] = np.nan
+    xy[width <= STRAIGHT**2 * length] = np.nan
     return xy
 
 

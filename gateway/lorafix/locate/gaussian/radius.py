@@ -24,10 +24,12 @@ def gaussian_radius(estimate: Estimate) -> Floats:
     variance_m2 = own_m2 + map_m2 * (1 + np.minimum(shared, 1) + shared * (1 / trust - 1)) ** 2
     freedom = max(network.spare_links, 0) * trust + WORTH  # of Student's t, since the noise is uncertain too
     random_m = np.sqrt(variance_m2 * freedom * (math.pow(1 - COVERAGE, -2 / freedom) - 1))
-    radius_m = np.hypot(random_m, correlation.drift_m(network, estimate.xy, fit.model(), 0))
+    heard = network.degree / network.size
+    bent = estimate.correlated * (1 - heard.mean()) / 2  # walls bend a mesh that is wider than its range
+    radius_m = np.hypot(random_m, correlation.drift_m(network, estimate.xy, fit.model(), bent))
     walled = 1 if isinstance(outline, Polygon) else estimate.on_edge
     radius_m /= np.hypot(1, walled * 2 * radius_m / outline.span_m)  # within walls, errors are bounded
     # The more of the mesh a node hears, the more it shares in the others' doubt.
     apart_m2 = ((estimate.edge_xy - estimate.free_xy) ** 2).sum(axis=0)
-    rival_m2 = RIVAL * estimate.correlated**2 * (apart_m2 + apart_m2.mean() * network.degree / network.size)
+    rival_m2 = RIVAL * estimate.correlated**2 * (apart_m2 + apart_m2.mean() * heard)
     return np.where(network.anchored, 0, np.sqrt(radius_m**2 + rival_m2))

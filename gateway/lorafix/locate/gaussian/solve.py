@@ -20,13 +20,12 @@ from lorafix.locate.grid import Grid
 from lorafix.locate.network import Network
 from lorafix.locate.placement import Placement
 from lorafix.locate.position import Estimates
-from lorafix.locate.priors import EXCEPTIONS, GAIN_DB
+from lorafix.locate.priors import EXCEPTIONS, GAIN_DB, RARE
 from lorafix.locate.propagation import Places, Propagation
 from lorafix.locate.radio_map import RadioMap
 from lorafix.locate.types import DB, Calibration, Options
 
 FEW_LINKS = 6  # a node with no more may have a second place that fits
-ODD = 2.5  # times the usual: a gain, or a mean squared residual, of a node that may be in the wrong place
 
 
 def solve(
@@ -70,15 +69,15 @@ def solve(
 
 def _silence_tells(fit: Fit) -> bool:
     """Whether pairs go unheard because they are far apart, and seldom for other reasons."""
-    return len(fit.objective.pairs.a) > len(fit.objective.network.a) and fit.state.missed < ODD * EXCEPTIONS
+    return len(fit.objective.pairs.a) > len(fit.objective.network.a) and fit.state.missed < RARE * EXCEPTIONS
 
 
 def _doubtful(fit: Fit) -> Indices:
     """Nodes with few links or a poor fit, and those whose gain may stand in for being far away."""
     network, pairs, point = fit.objective.network, fit.objective.pairs, fit.point
-    squares = np.minimum(point.residual_db**2 / point.noise_db2, (2 * ODD) ** 2)
+    squares = np.minimum(point.residual_db**2 / point.noise_db2, (2 * RARE) ** 2)
     squares[pairs.measured :] *= (point.residual_db[pairs.measured :] * pairs.side > 0) * _silence_tells(fit)
-    odd = np.maximum(pairs.total(squares) / network.degree, np.abs(fit.state.nodes[GAIN]) / GAIN_DB) > ODD
+    odd = np.maximum(pairs.total(squares) / network.degree, np.abs(fit.state.nodes[GAIN]) / GAIN_DB) > RARE
     return np.flatnonzero((odd | (network.degree <= FEW_LINKS)) & ~network.anchored)
 
 

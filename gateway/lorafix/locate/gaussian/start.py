@@ -11,7 +11,7 @@ from lorafix.locate.optimizers import Adam
 
 LANDMARKS = 32
 ADAM_STEPS = 45
-BLUR = 0.15  # how far off a first layout is taken to be, in lengths of the median link
+BLUR = 0.15  # how far off a first layout is, as a share of the distances in it
 FAITH = 2 / 3  # in a link's length: a shortest path picks the links that noise has shortened
 
 

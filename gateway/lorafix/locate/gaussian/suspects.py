@@ -8,11 +8,8 @@ from lorafix.locate import correlation
 from lorafix.locate.gaussian import start
 from lorafix.locate.gaussian.energy import GAIN, LOG_VARIANCE
 from lorafix.locate.gaussian.search import Estimate
-from lorafix.locate.priors import GAIN_DB, SAMPLE
+from lorafix.locate.priors import GAIN_DB, RARE, SAMPLE
 from lorafix.locate.types import Complexes
-
-SUSPECT = 6.0  # χ² with two degrees of freedom, which one right anchor in twenty reaches
-SHAPE_ERROR = 0.2  # what a shape is always off by, as a share of the anchors' spread
 
 
 def find(estimate: Estimate) -> list[frozenset[str]]:
@@ -41,7 +38,7 @@ def find(estimate: Estimate) -> list[frozenset[str]]:
             if FEWEST_ANCHORS < count <= SAMPLE:
                 swapped += [members[two] for two in _swapped(given, found)]
     score = score[network.anchored]
-    limit = SUSPECT * (1 + np.log(len(score)))  # among many, one comes near by chance
+    limit = RARE**2 * (1 + np.log(len(score)))  # among many, one comes near by chance
     worst = [[k] for k in np.argsort(-score, kind="stable")[:2] if score[k] > limit]
     return [frozenset(network.names[k] for k in anchors) for anchors in worst + swapped]
 
@@ -52,7 +49,7 @@ def _out_of_shape(given: Complexes, found: Complexes) -> Floats:
     own = squares / np.maximum(1 - 1 / count - np.abs(found) ** 2, 1e-6)  # left out, by the leverages
     rest = np.maximum(squares.sum(axis=1, keepdims=True) - own, 0) / max(count - 3, 1)
     spread = np.abs(np.vdot(given, given) - np.abs(given) ** 2 * count / (count - 1)) / (count - 1)
-    ratio = own / (rest + SHAPE_ERROR**2 * spread + 1e-12)
+    ratio = own / (rest + start.BLUR**2 * spread + 1e-12)
     # The others say whether the shape is mirrored, unless they are only two.
     judge = ratio if count == FEWEST_ANCHORS else rest
     chosen: Floats = np.where(judge[0] <= judge[1], ratio[0], ratio[1])
@@ -64,6 +61,6 @@ def _swapped(given: Complexes, found: Complexes) -> list[Indices]:
     # Swapping i and j adds (found_i - found_j)* (given_j - given_i) to the overlap.
     change = (found[:, :, None] - found[:, None]).conj() * (given - given[:, None])
     overlap = np.abs((found.conj() @ given)[:, None, None] + change).max(axis=0)
-    left = np.vdot(given, given).real * (1 + SHAPE_ERROR**2) - overlap**2
+    left = np.vdot(given, given).real * (1 + start.BLUR**2) - overlap**2
     best = np.divmod(left.argmin(), len(given))
-    return [np.array(best)] if len(given) * (left[0, 0] - left[best]) > SUSPECT * left[best] else []
+    return [np.array(best)] if len(given) * (left[0, 0] - left[best]) > RARE**2 * left[best] else []
