@@ -60,9 +60,9 @@ def drift_m(network: Network, xy: Floats, model: Model, correlated: float) -> Fl
     points = xy[0] + 1j * xy[1]
     anchors = np.array_split(points[network.anchored], network.anchored.sum() * network.size // CHUNK + 1)
     gap_m = np.min([np.abs(points - some[:, None]).min(axis=0) for some in anchors], axis=0)
-    # Beyond the anchors, an error in the map's scale or bearing grows until only the distance is known.
+    # Beyond the anchors, an error in the map's scale or bearing grows until only a rough distance is known.
     away_m = np.abs(points - points[network.anchored].mean())
     leverage = np.maximum(2 * away_m / (np.hypot(*np.ptp(network.landmarks, axis=1)) + 1e-9), 1) ** 2
     share = DRIFT * (1 + 2 * DISCOUNT * correlated) * min(model.sigma / DB / model.exponent, 1)
-    drift: Floats = np.minimum(share * gap_m * leverage, 2 * np.maximum(away_m, gap_m))
+    drift: Floats = np.minimum(share * gap_m * leverage, 3 * np.maximum(away_m, gap_m))
     return drift

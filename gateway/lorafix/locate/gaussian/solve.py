@@ -25,7 +25,7 @@ from lorafix.locate.propagation import Places, Propagation
 from lorafix.locate.radio_map import RadioMap
 from lorafix.locate.types import DB, Calibration, Options
 
-FEW_LINKS = 6  # a node with no more may have a second place that fits
+FEW_LINKS = 4  # a node with no more may have a second place that fits
 
 
 def solve(
