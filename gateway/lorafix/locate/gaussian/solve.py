@@ -63,7 +63,8 @@ def solve(
         lambda: suspects.find(estimate),
         estimate.correlated,
         estimate.unmirrored,
-        radius_m * estimate.correlated * math.sqrt((1 - estimate.on_edge) * (polygon is None)),
+        # The sampler keeps this map's size, which is known only if all four walls are.
+        radius_m * estimate.correlated * (1 - estimate.on_edge**4) * (polygon is None),
     )
 
 
