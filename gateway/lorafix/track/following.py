@@ -16,6 +16,7 @@ SHADOW_S_A_M = 0.15  # or this much for each metre between anchors, since a wide
 SHORTEST_STEP_S = 1.0
 TRAVEL = 1.3  # radius95 covers this many times the way that a node has lately gone between readings
 SLOWING = 0.6  # the least share of that way that is expected of its next step
+FIRST_STEP = 1.3  # times the usual shift: the readings that raise the alarm were picked for being odd
 RESTLESS = 3  # moves in a row, after which a node is in transit even if it is still within its radius
 
 Motion = NDArray[Any]  # rows of `MotionStates.nodes`
@@ -57,8 +58,8 @@ class Follower:
         tracks, belief = update(tracks, sightings.map.grid, log_priors, seen.log_likelihood, elapsed_s)
         found = roaming.summarise(belief)
 
-        doubt_m = np.maximum(stays.radius95, found.radius95)
-        displaced = np.hypot(*(found.xy - stays.xy).T) > np.hypot(doubt_m, roaming.metres_a_db)
+        doubt_m = np.hypot(np.maximum(stays.radius95, found.radius95), roaming.metres_a_db)
+        displaced = np.hypot(*(found.xy - stays.xy).T) > doubt_m * np.where(own["step_m"] > 0, 1, FIRST_STEP)
         crossed = (found.floor != stays.floor) | ((found.on_site < 0.5) != (stays.on_site < 0.5))
         displaced |= crossed & np.isfinite(stays.radius95)
         own["in_transit"] |= moved & (
