@@ -125,7 +125,8 @@ def lay(areas: Areas, anchors: tuple[Point, ...]) -> Grid:
         max(wanted, FLOOR_CELLS[0]), FLOOR_CELLS[1] / math.sqrt(len(floors))
     )  # walls take count² bytes
     step_m = max(math.sqrt(np.prod(high - low) / count), 4 * (high - low).max() / count)
-    columns, rows = (np.ceil((high - low) / step_m).astype(int) + 2).tolist()  # a rim is outside
+    # A rim is outside. The counts are even, so that a wall down the middle runs between cells.
+    columns, rows = (2 * np.ceil((high - low) / step_m / 2).astype(int) + 2).tolist()
     middle, reach_m = (low + high) / 2, np.array([columns, rows]) * step_m / 2
     y, x = np.divmod(np.arange(rows * columns), columns)
     lattice = np.c_[(np.c_[x, y] + 0.5) * step_m - reach_m, np.full(len(x), step_m)]

@@ -37,6 +37,6 @@ def strength(level_dbm: Floats, anchors: Places, residual_db: Floats) -> float:
     overlap[np.arange(len(tag)), anchor] = 0
     own_db = residual_db[:, tag, anchor]
     together = np.einsum("dl,la,dla->", own_db, overlap, residual_db[:, tag]) / len(own_db)
-    # A regression on the overlaps. Its prior is a third of CORRELATION, give or take the whole.
+    # A regression on the overlaps. Its prior is none, give or take CORRELATION.
     pull, precision = together / np.mean(own_db**2) / 2, float((overlap**2).sum()) / 2
-    return float(np.clip((pull + 1 / CORRELATION / 3) / (precision + CORRELATION**-2) / CORRELATION, 0, 1))
+    return float(np.clip(pull / (precision + CORRELATION**-2) / CORRELATION, 0, 1))

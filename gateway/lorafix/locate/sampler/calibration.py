@@ -104,12 +104,14 @@ class Calibrator:
         jacobian = radio_map.propagation.jacobian(*ends, path).astype(float)
         residual_db -= self._fit_levels(jacobian, share / variance_db2, residual_db)
 
-        # What each link shows of the shadowing. Gains absorb some of it, and places do where links share it.
-        absorbed_db2 = radio_map.doubt_db2 * (1 + radio_map.shared**2 * ~network.anchored)
+        # What each link shows of the shadowing. Gains absorb some of it, and places about as much again.
+        absorbed_db2 = radio_map.doubt_db2 * (2 - network.anchored)
         shown_db2 = residual_db**2 + network.both(absorbed_db2) - blur_db2 - radio_map.fading_db2
         weight = share * (1 - blur_db2 / variance_db2) ** 2  # a link to a large cell shows little
         total_db2 = np.vdot(weight, shown_db2).clip(0) + WORTH * USUAL_MODEL.sigma**2
         radio_map.shadowing_db2 = float(total_db2 / (weight.sum() + WORTH))
+        if radio_map.grid.areas.zones:  # the losses of walls, floors, distance and height are in doubt too
+            radio_map.doubt_db2 += 4 * radio_map.noise_db2 / len(network.a)
         if not network.meshed:  # an anchor behind an undrawn wall has more
             excess_db2 = (weight * (shown_db2 - radio_map.shadowing_db2)).sum(axis=0)
             own_db2 = sums(network.a, excess_db2, network.size) / (network.degree + WORTH**2)

@@ -15,7 +15,7 @@ from lorafix.locate.types import Options
 
 SWEEPS = 60  # of which a third is burn-in
 BLOCKS = 4  # of nodes, drawn one after another
-REFIT = 3  # sweeps between fits of the map
+REFIT = 3  # sweeps between fits of a map with a field, which are costly
 
 
 def learn(
@@ -34,7 +34,7 @@ def learn(
     beliefs, kept = np.zeros((network.size - anchors, len(grid)), np.float32), []
     calibrator.fit(radio_map.places, whole)
     for sweep in range(SWEEPS):
-        if sweep % REFIT == 0:
+        if not shapes or sweep % REFIT == 0:
             calibrator.fit(radio_map.places, whole)
             tables = radio_map.tables(calibrator.sources)
             evidence = evidence._replace(gain_db2=radio_map.gain_db2 + network.power_db2[anchors:])
