@@ -15,7 +15,7 @@ from lorafix.locate.network import Network
 from lorafix.locate.placement import Placement
 from lorafix.locate.position import Estimates
 from lorafix.locate.priors import SAMPLE
-from lorafix.locate.propagation import LEVEL, SLOPE, Places
+from lorafix.locate.propagation import LEVEL, SLOPE, WALL, Places
 from lorafix.locate.radio_map import RadioMap
 from lorafix.locate.sampler import mesh, storeys, tags
 from lorafix.locate.sampler.calibration import walled
@@ -59,9 +59,10 @@ def solve(network: Network, grid: Grid, options: Options, start: Placement | Non
     )
     if start is not None and radio_map.propagation.shapes:  # the field takes over part of the path loss
         model = start.model
-    # On several floors, links are taken to err together unless the walls that they share are drawn.
-    correlated = start.correlated if start else float(not (grid.areas.zones and walled(radio_map)))
-    correlated *= network.meshed
+    correlated = start.correlated if start else float(network.meshed)
+    if grid.areas.zones and walled(radio_map) and not radio_map.propagation.shapes:
+        # Links err together less, the more of their loss is owed to walls that are drawn.
+        correlated *= max(1 - float(radio_map.propagation.values[WALL]) / model.sigma, 0)
     drift_m = correlation.drift_m(network, estimates.xy.T - network.origin[:, None], model, correlated)
     estimates.radius95[:] = np.hypot(estimates.radius95, np.hypot(drift_m, inherited_m)) * ~anchored
     suspects = partial(_suspects, radio_map, network)
