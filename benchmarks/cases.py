@@ -26,7 +26,7 @@ STUDIED = {
     "sod-hcxy": 0,
     "uji-library": 0,
 }
-UNSEEN = {"rti-basement-1": 4, "rti-utah-outdoor": 4, "lora-goldoni-indoor": 11}  # they chose nothing
+UNSEEN = {"rti-basement-1": 4, "rti-utah-outdoor": 4, "lora-goldoni-indoor": 11}  # not in held_out.py
 BEARINGS = np.radians([30, 120, 210, 300])
 
 
