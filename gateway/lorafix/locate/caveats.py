@@ -78,8 +78,7 @@ def _beyond_m(placement: Placement) -> Floats:
     network, beyond_m = placement.network, np.zeros(placement.network.size)
     links = network.total(network.both(network.anchored.astype(float)))  # to anchors
     anchors, tags = np.flatnonzero(network.anchored), np.flatnonzero(~network.anchored & (links > 1))
-    span_m = np.hypot(*np.ptp(network.landmarks, axis=1))
-    if network.meshed or len(tags) < 2 or np.median(placement.estimates.radius95[tags]) < span_m / 2:
+    if network.meshed or len(tags) < 2 or np.median(placement.estimates.radius95[tags]) < network.span_m / 2:
         return beyond_m
     level_dbm = network.table(tags, anchors)[0] - placement.gains_db[anchors]
     mean_dbm = np.nanmean(level_dbm, axis=1)
@@ -87,5 +86,5 @@ def _beyond_m(placement: Placement) -> Floats:
     share = max(1 - (usual_db2 + GAIN_DB**2) / (mean_dbm.var() + 1e-9), 0)
     farther = np.exp(share**0.5 * (mean_dbm.max() - mean_dbm) / DB / placement.model.exponent)
     # Even the loudest may be outside, and each may lie on the opposite side.
-    beyond_m[tags] = 2 * span_m * (farther - 1 + share)
+    beyond_m[tags] = 2 * network.span_m * (farther - 1 + share)
     return beyond_m

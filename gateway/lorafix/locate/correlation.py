@@ -62,7 +62,7 @@ def drift_m(network: Network, xy: Floats, model: Model, correlated: float) -> Fl
     gap_m = np.min([np.abs(points - some[:, None]).min(axis=0) for some in anchors], axis=0)
     # Beyond the anchors, an error in the map's scale or bearing grows until only a rough distance is known.
     away_m = np.abs(points - points[network.anchored].mean())
-    leverage = np.maximum(2 * away_m / (np.hypot(*np.ptp(network.landmarks, axis=1)) + 1e-9), 1) ** 2
+    leverage = np.maximum(2 * away_m / (network.span_m + 1e-9), 1) ** 2
     share = DRIFT * (1 + 2 * DISCOUNT * correlated) * min(model.sigma / DB / model.exponent, 1)
     drift: Floats = np.minimum(share * gap_m * leverage, 3 * np.maximum(away_m, gap_m))
     return drift

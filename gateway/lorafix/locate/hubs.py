@@ -6,7 +6,7 @@ from lorafix.arrays import Flags, Indices
 
 
 def find(mounted: Flags, a: Indices, b: Indices) -> Flags:
-    """The nodes that serve tags as anchors do. None if the other nodes are a mesh.
+    """The nodes that serve tags as anchors do. A mesh has no such nodes.
 
     Of two nodes that hear each other, the hub is the one that no anchor hears, or else the busier one.
     """

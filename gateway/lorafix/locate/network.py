@@ -51,6 +51,11 @@ class Network:
         return len(self.names)
 
     @cached_property
+    def span_m(self) -> float:
+        """The diagonal of the box round the user's own anchors."""
+        return float(np.hypot(*np.ptp(self.landmarks, axis=1)))
+
+    @cached_property
     def degree(self) -> Floats:
         return np.bincount(np.concatenate([self.a, self.b]), minlength=self.size).astype(float)
 

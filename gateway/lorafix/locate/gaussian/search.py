@@ -79,7 +79,7 @@ def _from_links(network: Network, options: Options, polygon: Floats | None) -> t
     length, usual_m = start.lengths(network, slope), math.exp((level - network.median_dbm) / slope)
     shape = start.from_paths(network, length)
     xy = start.complete(network, start.pinned(network, shape, usual_m), length)
-    span_m = max(_span_m(network), 2 * math.hypot(*xy.std(axis=1)), 1)
+    span_m = max(network.span_m, 2 * math.hypot(*xy.std(axis=1)), 1)
     outline = Box.around(network.landmarks, span_m, LOOSE_MARGIN) if polygon is None else Polygon(polygon)
     objective = Objective(network, options, Pairs(network, xy), outline)
     return shape, settle(objective, first_state(objective, xy, slope))
@@ -107,10 +107,6 @@ def _from_layout(fit: Fit, outline: Outline, xy: Floats) -> Fit:
     nodes = np.vstack([xy, fit.state.nodes[GAIN:]])
     shared = np.append(fit.state.shared[:MARGINS], np.log(outline.first_margins_m(xy)))
     return settle(replace(fit.objective, outline=outline), fit.state._replace(nodes=nodes, shared=shared))
-
-
-def _span_m(network: Network) -> float:
-    return math.hypot(*np.ptp(network.landmarks, axis=1))
 
 
 def _better(incumbent: Fit, rival: Fit, lead: float) -> Fit:
@@ -142,7 +138,7 @@ def _weigh_mirror(fit: Fit) -> tuple[Fit, frozenset[frozenset[str]]]:
 def _weigh_edge(estimate: Estimate) -> Estimate:
     """Fit again within the anchors' box, if they may have been put round the edge of the site."""
     free, correlated = estimate.fit, estimate.correlated
-    network, span_m = free.objective.network, _span_m(free.objective.network)
+    network, span_m = free.objective.network, free.objective.network.span_m
     points = [1, 1j] @ network.landmarks
     closest_m = min(np.abs(points[:k] - points[k]).min() for k in range(1, len(points)))
     spacing = closest_m * math.sqrt(len(points) / np.ptp(network.landmarks, axis=1).prod())
