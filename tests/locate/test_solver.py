@@ -72,6 +72,17 @@ def test_tags_whose_anchors_are_joined_only_by_other_tags_are_solved():
         assert np.nanmean(scene.errors(solve(scene.links(), scene.site()))) < 8
 
 
+def test_a_listening_node_among_a_few_tags_helps_to_place_them():
+    corners, places = list(ROOM), np.array([*ROOM, (16, 4), (7, 6), (22, 14)], dtype=float)
+    for seed in range(10):
+        built = build(Plan(7, 4, ROOM, shadowing_db=0.5, fading_db=0.5, gain_db=0.5), seed, corners)
+        scene = replace(built, xy=places)
+        readings = Readings.of(scene.names, *scene.readings(seed))
+        solution = solve(average(readings.rows(readings.rx < 5)), scene.site())
+        assert scene.errors(solution).max() < 2.5
+        assert solution.radius95.max() < 10
+
+
 def test_a_receiver_without_a_position_is_located_and_does_the_tags_no_harm():
     scene = build(Plan(116, 16, rectangle(40, 30), gain_db=6, pattern_db=3, tags=True))
     site = Site.flat({name: xy for name, xy in scene.site().anchors.items() if name != "n9"})

@@ -4,6 +4,8 @@ import numpy as np
 
 from lorafix.arrays import Flags, Indices
 
+TAGS_PER_RELAY = 10  # with fewer, the links of a node that hears anchors are too large a part to set aside
+
 
 def find(mounted: Flags, a: Indices, b: Indices) -> Flags:
     """The nodes that serve tags as anchors do. A mesh has no such nodes.
@@ -18,4 +20,4 @@ def find(mounted: Flags, a: Indices, b: Indices) -> Flags:
     count, anchors = np.count_nonzero(hubs), np.count_nonzero(mounted)
     # Relays that hear anchors or each other are well placed themselves, and a mesh's fit makes use of that.
     relaying = (hubs[node] & (hubs | mounted)[other]).any()
-    return hubs & (not relaying or 3 * count <= min(anchors, size - anchors))
+    return hubs & (not relaying or count <= min(anchors / 3, (size - anchors) / TAGS_PER_RELAY))
