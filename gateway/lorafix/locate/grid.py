@@ -56,6 +56,14 @@ class Grid:
         ]
         return chosen
 
+    def interleaved(self) -> list[tuple[Indices, NDArray[np.float32]]]:
+        """Four sets of every other row and column, with the frames, and how many cells each stands for."""
+        _, y, x = np.unravel_index(np.arange(math.prod(self.shape)), self.shape)
+        frames = np.arange(len(x), len(self))
+        parts = [np.flatnonzero((x % 2 == i) & (y % 2 == j)) for i, j in ((0, 0), (1, 1), (0, 1), (1, 0))]
+        worth = np.repeat(np.array([4, 1], np.float32), [len(x) // 4, len(frames)])
+        return [(np.r_[part, frames], worth) for part in parts]
+
     @cached_property
     def zoned(self) -> float:
         """The share of the site that lies in zones."""

@@ -29,27 +29,33 @@ def learn(
     """The mean radio map, at the last draw's places, and the mean (other nodes, cells) beliefs."""
     calibrator = Calibrator(network, grid, options, start, prior, np.zeros(network.size), shapes)
     radio_map, random, whole = calibrator.map, np.random.default_rng(0), np.ones((1, network.size))
-    anchors, log_prior = np.count_nonzero(network.anchored), np.log(prior + 1e-36)
+    anchors = np.count_nonzero(network.anchored)
     evidence = radio_map.evidence(calibrator.level_dbm, calibrator.silent, calibrator.sources)
     beliefs, kept = np.zeros((network.size - anchors, len(grid)), np.float32), []
     calibrator.fit(radio_map.places, whole)
+    # A field's cells are few, and its beliefs sharp. Otherwise a sweep needs only a quarter of the lattice.
+    parts = [(np.arange(len(grid)), np.float32(1))] if shapes else grid.interleaved()
     for sweep in range(SWEEPS):
+        offered, worth = parts[sweep % len(parts)]
+        cells, log_prior = radio_map.cells.rows(offered), np.log(prior[offered] * worth + 1e-36)
         if not shapes or sweep % REFIT == 0:
             calibrator.fit(radio_map.places, whole)
-            tables = radio_map.tables(calibrator.sources)
+            tables, moved = radio_map.tables(calibrator.sources, cells=cells), None
             evidence = evidence._replace(gain_db2=radio_map.gain_db2 + network.power_db2[anchors:])
         burnt_in = 3 * sweep >= SWEEPS
         for rows in np.array_split(random.permutation(len(beliefs)), min(BLOCKS, len(beliefs))):
-            nodes, own = anchors + rows, evidence.rows(rows)
+            if moved is not None:
+                tables.stacked[:, moved] = radio_map.tables(moved, cells=cells).stacked
+            moved, own = anchors + rows, evidence.rows(rows)
             log_likelihood, excess_db, precision = misfit(tables, own)
-            network.pin_floors(nodes, log_likelihood, grid.floor)
+            network.pin_floors(moved, log_likelihood, cells.floor)
             belief = normalised(log_likelihood + log_prior)
-            cells = draw(belief, 1, random.random(len(rows)))[:, 0]
-            radio_map.places.put(nodes, radio_map.cells.rows(cells))
-            at = np.arange(len(rows)), cells
-            radio_map.gains_db[nodes] = excess_db[at] / (1 + 1 / (precision[at] * own.gain_db2))
-            tables.stacked[:, nodes] = radio_map.tables(nodes).stacked
-            beliefs[rows] += belief * burnt_in
+            drawn = draw(belief, 1, random.random(len(rows)))[:, 0]
+            radio_map.places.put(moved, cells.rows(drawn))
+            at = np.arange(len(rows)), drawn
+            radio_map.gains_db[moved] = excess_db[at] / (1 + 1 / (precision[at] * own.gain_db2))
+            if burnt_in:
+                beliefs[rows[:, None], offered] += belief
         if burnt_in:
             kept.append((radio_map.propagation.values, radio_map.gains_db.copy()))
     values, gains_db = (np.mean(each, axis=0) for each in zip(*kept, strict=True))
