@@ -9,7 +9,7 @@ import contextlib
 import socket
 import ssl
 from collections.abc import Callable
-from typing import NamedTuple, Self
+from typing import NamedTuple, Self, cast
 
 import paho.mqtt.client as paho
 from paho.mqtt.enums import CallbackAPIVersion, MQTTProtocolVersion
@@ -17,11 +17,12 @@ from paho.mqtt.properties import Properties
 from paho.mqtt.reasoncodes import ReasonCode
 from paho.mqtt.subscribeoptions import SubscribeOptions
 
-from lorafix.broker.read_ahead import ReadAheadClient
+from lorafix.broker.read_ahead import ReadAheadContext, ReadAheadSocket
 from lorafix.config.services import Mqtt
 from lorafix.system.threads import in_thread
 
 MAX_UNACKNOWLEDGED = 50
+PACKETS_AT_ONCE = 100  # then other tasks have their turn
 KEEPALIVE_CHECK_S = 1.0
 VERSIONS = {MQTTProtocolVersion.MQTTv5: "5", MQTTProtocolVersion.MQTTv311: "3.1.1"}  # as they are tried
 LOGIN_REFUSALS = ("Bad user name or password", "Not authorized", "Banned")
@@ -58,7 +59,7 @@ def tls_context(settings: Mqtt, table: str = "[mqtt]") -> ssl.SSLContext:
 class Session:
     """Set the `on_` attributes after `open`. A refusal is the broker's reason, or None if it agreed."""
 
-    def __init__(self, client: ReadAheadClient, where: str, table: str) -> None:
+    def __init__(self, client: paho.Client, where: str, table: str) -> None:
         self.on_message: Callable[[Message], None] = lambda message: None
         self.on_published: Callable[[str, str | None], None] = lambda topic, refusal: None
         self.on_subscribed: Callable[[str, str | None], None] = lambda topic_filter, refusal: None
@@ -73,7 +74,7 @@ class Session:
         self._most_unacknowledged = MAX_UNACKNOWLEDGED
         self._inbox: list[paho.MQTTMessage] = []
         self._next_read: asyncio.Handle | None = None
-        self._socket: socket.socket = client.socket()  # type: ignore[assignment]  # never a websocket
+        self._socket = cast(ReadAheadSocket, client.socket())
         self._socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         client.on_connect = lambda client, data, flags, reason, limits: self._answered(reason, limits)
         client.on_publish = lambda client, data, mid, reason, _: self._done(self.on_published, mid, reason)
@@ -181,8 +182,12 @@ class Session:
             self._next_read.cancel()
         if self._ended.is_set():
             return
+        self._socket.readable = True
         try:
-            self._client.read_some()
+            for _ in range(PACKETS_AT_ONCE):
+                self._client.loop_read()
+                if not self._socket.pending():
+                    break
             messages = [Message(got.topic, bytes(got.payload), got.retain) for got in self._inbox]
         except Exception as error:  # noqa: BLE001 - paho raises all sorts on bytes that are not MQTT
             self._cause = f" after sending something that is not MQTT ({error!r})"
@@ -193,7 +198,7 @@ class Session:
             self.on_message(message)
         self._watch_writes()
         self.on_room()
-        self._next_read = self._loop.call_soon(self._read) if self._client.has_unread else None
+        self._next_read = self._loop.call_soon(self._read) if self._socket.pending() else None
 
     def _write(self) -> None:
         self._client.loop_write()
@@ -219,16 +224,14 @@ def _where(settings: Mqtt) -> str:
 
 def _connect(
     settings: Mqtt, version: MQTTProtocolVersion, client_id: str, will_topic: str | None, table: str
-) -> ReadAheadClient:
+) -> paho.Client:
     where, password = _where(settings), settings.password.get_secret_value() if settings.password else None
-    client = ReadAheadClient(
-        CallbackAPIVersion.VERSION2, client_id, protocol=version, reconnect_on_failure=False
-    )
+    client = paho.Client(CallbackAPIVersion.VERSION2, client_id, protocol=version, reconnect_on_failure=False)
     client.max_inflight_messages_set(0)  # `has_room` is the bound
     if settings.username is not None:
         client.username_pw_set(settings.username, password)
-    if settings.tls:
-        client.tls_set_context(tls_context(settings, table))
+    tls = tls_context(settings, table) if settings.tls else None
+    client.tls_set_context(cast(ssl.SSLContext, ReadAheadContext(tls)))
     if will_topic:
         client.will_set(will_topic, "offline", qos=1, retain=True)
     try:

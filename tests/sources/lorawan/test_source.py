@@ -109,6 +109,9 @@ def test_a_server_with_its_own_broker_login_and_certificate(broker, start, tmp_p
         refused = start(config(broker, "things-stack", table + 'password = "NNSXS.WRONG"'))
         refused.until(lambda: warned(listener, "refused the login") and warned(listener, "[[radios]]"))
         refused.stop()
+        misnamed = start(config(broker, "things-stack", table.replace("127.0.0.1", "localhost")))
+        misnamed.until(lambda: warned(listener, "certificate that is not trusted (Hostname mismatch"))
+        misnamed.stop()
         daemon = connected(start(config(broker, "things-stack", table + 'password = "NNSXS.RIGHT"')))
         for number, xy in PLACES.items():
             publish(publisher, "things-stack", uplink_at(number, xy))
