@@ -24,7 +24,7 @@ from xstatic.pkg import leaflet
 
 from lorafix.errors import InputError
 from lorafix.limits import MAX_WEB_CLIENTS
-from lorafix.outputs.web import metrics, plans, views
+from lorafix.outputs.web import plans, views
 from lorafix.outputs.web.feed import Feed
 from lorafix.outputs.web.guard import Guard
 from lorafix.outputs.web.messages import refusal
@@ -136,9 +136,11 @@ class _Pages:
         return JSONResponse(await self._source.request("references", {}))
 
     async def metrics(self, _: Request) -> Response:
+        from lorafix.outputs.web import metrics  # only those who scrape pay for its library
+
         async with self._scraping:
-            now = self._source.health(), self._source.nodes(), self._feed.clients
-            return Response(await in_thread(lambda: metrics.render(*now)), media_type=metrics.CONTENT_TYPE)
+            scrape = metrics.Scrape(self._source.health(), self._source.nodes(), self._feed.clients)
+            return Response(await in_thread(scrape.render), media_type=metrics.CONTENT_TYPE)
 
     async def healthz(self, _: Request) -> Response:
         health = self._source.health()

@@ -1,30 +1,37 @@
-"""The daemon's state in Prometheus's text format, read at each scrape. No position is among it.
+"""The daemon's state as Prometheus metrics, read at each scrape. No position is among them."""
 
-prometheus_client is not used, as it loads an HTTP server and client, and takes over a megabyte.
-"""
-
-import os
-import resource
 import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
+
+from prometheus_client import ProcessCollector, generate_latest
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 
 from lorafix.track.state import NodeState
 
 CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
-ESCAPES = str.maketrans({"\\": r"\\", '"': r"\"", "\n": r"\n"})  # in a label's value
-BOOTED_S = time.time() - time.clock_gettime(time.CLOCK_BOOTTIME)
 
 Samples = Iterable[tuple[dict[str, str], float | None]]  # labels and value
 
 
-def render(health: Mapping[str, Any], nodes: Sequence[NodeState], web_clients: int) -> str:
-    clients = _single("web_clients", "Live maps open", web_clients)
-    return "".join([*_of_health(health), *_of_nodes(nodes), clients, *_of_process()])
+class Scrape(NamedTuple):
+    """A snapshot, so that it can be rendered off the event loop."""
+
+    health: Mapping[str, Any]
+    nodes: Sequence[NodeState]
+    web_clients: int
+
+    def render(self) -> bytes:
+        return generate_latest(self)
+
+    def collect(self) -> Iterator[Metric]:
+        yield from _of_health(self.health)
+        yield from _of_nodes(self.nodes)
+        yield _single("web_clients", "Live maps open", self.web_clients)
+        yield from ProcessCollector(registry=None).collect()
 
 
-def _of_health(health: Mapping[str, Any]) -> Iterator[str]:
+def _of_health(health: Mapping[str, Any]) -> Iterator[Metric]:
     yield _by("build_info", "The running version", "version", {health["version"]: 1})
     yield _single("healthy", "1 when /healthz answers 200", health["healthy"])
     yield _single("uptime_seconds", "Time since the daemon started", health["uptime_s"])
@@ -55,7 +62,7 @@ def _of_health(health: Mapping[str, Any]) -> Iterator[str]:
     yield _by("presence_capability", "What the links can tell of people", "capability", capability)
 
 
-def _of_nodes(nodes: Sequence[NodeState]) -> Iterator[str]:
+def _of_nodes(nodes: Sequence[NodeState]) -> Iterator[Metric]:
     online = {node.id: node.online for node in nodes}
     silence_s = {node.id: round(time.time() - node.last_seen_s, 1) for node in nodes if node.last_seen_s}
     battery = {node.id: node.battery_percent for node in nodes}
@@ -66,36 +73,19 @@ def _of_nodes(nodes: Sequence[NodeState]) -> Iterator[str]:
     yield _by("node_radius95_meters", "Radius of the node's 95 % error circle", "node", radius_m)
 
 
-def _of_process() -> Iterator[str]:
-    """The standard metrics. See proc_pid_stat(5)."""
-    started, virtual, resident = map(
-        int, Path("/proc/self/stat").read_bytes().rpartition(b")")[2].split()[19:22]
-    )
-    for name, meaning, value in (
-        ("cpu_seconds_total", "User and system CPU time", time.process_time()),
-        ("virtual_memory_bytes", "Virtual memory size", virtual),
-        ("resident_memory_bytes", "Resident memory size", resident * resource.getpagesize()),
-        ("start_time_seconds", "Unix time of the start", BOOTED_S + started / os.sysconf("SC_CLK_TCK")),
-        ("open_fds", "Open file descriptors", len(list(Path("/proc/self/fd").iterdir()))),
-        ("max_fds", "Limit on open file descriptors", resource.getrlimit(resource.RLIMIT_NOFILE)[0]),
-    ):
-        yield _family(name, meaning, [({}, value)], prefix="process")
-
-
-def _family(name: str, meaning: str, samples: Samples, prefix: str = "lorafix") -> str:
+def _family(name: str, meaning: str, samples: Samples) -> Metric:
     """A counter if the name ends in _total, else a gauge. An unknown value has no sample."""
-    name, kind = f"{prefix}_{name}", "counter" if name.endswith("_total") else "gauge"
-    text = f"# HELP {name} {meaning}\n# TYPE {name} {kind}\n"
+    name = f"lorafix_{name}"
+    family = (CounterMetricFamily if name.endswith("_total") else GaugeMetricFamily)(name, meaning)
     for labels, value in samples:
         if value is not None:
-            pairs = ",".join(f'{key}="{each.translate(ESCAPES)}"' for key, each in sorted(labels.items()))
-            text += f"{name}{pairs and f'{{{pairs}}}'} {float(value)}\n"
-    return text
+            family.add_sample(name, labels, value)
+    return family
 
 
-def _single(name: str, meaning: str, value: float | None) -> str:
+def _single(name: str, meaning: str, value: float | None) -> Metric:
     return _family(name, meaning, [({}, value)])
 
 
-def _by(name: str, meaning: str, label: str, values: Mapping[str, float | None]) -> str:
+def _by(name: str, meaning: str, label: str, values: Mapping[str, float | None]) -> Metric:
     return _family(name, meaning, [({label: key}, value) for key, value in values.items()])
