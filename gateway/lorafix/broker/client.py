@@ -54,6 +54,7 @@ class Broker:
         self.status = BrokerStatus()
         self.connected = asyncio.Event()  # set at the first connection
         self.refused_filters: set[str] = set()
+        self.on_lost: Callable[[], object] = lambda: None  # called once `problems` has the cause
         self._settings, self._status_topic, self._table = settings, status_topic, table
         self._session: Session | None = None
         self._handlers: dict[str, Callable[[Message], None]] = {}
@@ -147,6 +148,7 @@ class Broker:
                 if self._unsteady:
                     problem += f". If this keeps happening, {ONE_SOLVER}"
                 self.status.problem = problem
+                self.on_lost()
             await asyncio.sleep(backoff.next_s())
 
     @property

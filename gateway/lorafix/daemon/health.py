@@ -40,6 +40,7 @@ class Health:
         self._failed = False  # and the log has not yet said that it is over
         self._recovered_s = -math.inf
         self._news: object = None
+        broker.on_lost = problems.current  # which logs the cause, though it may be over by our next look
 
     def payload(self) -> dict[str, Any]:
         """With the verdict of the last second or so."""
