@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 
 from firmware_protocol import Beacon, Heard, encode_beacon, encode_frame
+from lorafix.outputs.history.archive import Archive
 from tests.support.broker import wait_for
 from tests.support.daemon import IMPATIENT, ROOT, THINGS, config, placed, warned, write
 from tests.support.rig import KEY
@@ -29,7 +30,12 @@ def frames(listener):
 def test_a_broker_that_is_absent_then_killed_gets_the_latest_state_each_time(
     stopped_broker, port, chatter, start
 ):
-    daemon = start(config(stopped_broker.port, port.path))
+    def has_moved():
+        return any((entry.position.x or 0) > 12 for entry in history.at(time.time(), ["5"]))
+
+    history = Archive(state_file().with_name("history-test.sqlite"))
+    steady = "import lorafix.broker.client as c\nc.STEADY_S = 0"  # so that the next attempt comes at once
+    daemon = start(config(stopped_broker.port, port.path), prelude=steady)
     daemon.until(lambda: daemon.logged("cannot reach"))
     time.sleep(2)  # several more attempts
     assert daemon.logged("cannot reach") == 1
@@ -37,7 +43,7 @@ def test_a_broker_that_is_absent_then_killed_gets_the_latest_state_each_time(
     daemon.until(lambda: placed(listener, THINGS))
     stopped_broker.kill()
     chatter.places["5"] = (17.0, 11.0)
-    time.sleep(5)
+    daemon.until(has_moved, pause_s=0.2)
     listener = stopped_broker.start().listen()
     daemon.until(lambda: listener.latest.get(STATUS) == "online" and placed(listener, chatter.places, 2.5))
     assert all(json.loads(row)["x"] > 12 for row in listener.on(f"{ROOT}/nodes/5/position"))
@@ -92,7 +98,6 @@ def test_a_radio_unplugged_mid_line_takes_its_nodes_offline_until_it_is_back(bro
     listener = broker.listen()
     daemon = start(config(broker.port, port.path), prelude=IMPATIENT)
     daemon.until(lambda: placed(listener, THINGS))
-    time.sleep(4)  # to learn their pace
     places, chatter.places = chatter.places, {}
     time.sleep(0.5)
     write(port, b"5,1,-6")
@@ -113,7 +118,7 @@ def test_a_silent_radio_is_named_and_no_position_is_invented(broker, port, start
     daemon = start(
         config(broker.port, port.path), prelude="import lorafix.daemon.reception as r\nr.FIRST_WAIT_S = 1"
     )
-    daemon.until(lambda: warned(listener, "nothing has been heard"))
+    daemon.until(lambda: warned(listener, "nothing has been heard") and listener.positions())
     assert {row["status"] for row in listener.positions().values()} == {"anchor"}
 
 
@@ -123,7 +128,7 @@ def test_a_radio_that_spews_noise_is_counted_and_named(broker, port, start, kind
     daemon = start(config(broker.port, port.path, f'[network]\nkey = "{KEY.hex()}"', kind=kind))
     daemon.until(lambda: daemon.logged("radio connected"))
     write(port, random.Random(0).randbytes(1_000_000))
-    daemon.until(lambda: warned(listener, "check its kind and baud rate"))
+    daemon.until(lambda: warned(listener, "check its kind and baud rate") and len(listener.positions()) >= 4)
     assert len(listener.positions()) == 4
     assert len(daemon.log.splitlines()) < 8
 
@@ -207,7 +212,6 @@ def test_kill_9_during_a_save_leaves_the_earlier_state_and_a_restart_reconciles_
     listener, text = broker.listen(), config(broker.port, port.path)
     daemon = start(text, prelude=IMPATIENT)
     daemon.until(lambda: placed(listener, THINGS))
-    time.sleep(4)  # to learn their pace
     daemon.stop()
     saved = state_file().read_bytes()
     daemon = start(text, prelude=IMPATIENT + "\nimport os\nos.fsync = lambda _: os.kill(os.getpid(), 9)")

@@ -111,6 +111,6 @@ def test_a_gps_tracker_improves_the_positions_of_sensors_without_gps(broker, sta
     for xy in random.uniform(100, 1900, (80, 2)).tolist():
         send(99, xy, fix=lorawan.degrees(xy))
     daemon.until(lambda: error_m() < before_m / 2)
+    daemon.until(lambda: lorawan.error_m(listed(daemon, listener)[-1], xy) < 1)
     rows = listed(daemon, listener)
     assert {(row["node"], row["source"], row["links"]) for row in rows} == {(lorawan.eui(99), "gps", 5)}
-    assert lorawan.error_m(rows[-1], xy) < 1

@@ -1,5 +1,6 @@
 """A real Mosquitto on a free loopback port, and a client that remembers what it hears."""
 
+import collections
 import json
 import os
 import shutil
@@ -12,11 +13,17 @@ import time
 import paho.mqtt.client as paho
 import pytest
 
+_reserved = collections.deque()
+
 
 def free_port():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
+    """A server may listen on it, but the system gives it to no test that runs beside this one."""
+    _reserved.append(holder := socket.socket())
+    holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+    holder.bind(("127.0.0.1", 0))
+    if len(_reserved) > 20:
+        _reserved.popleft().close()
+    return holder.getsockname()[1]
 
 
 def wait_for(condition, timeout=40, what=None, pause_s=0.02):

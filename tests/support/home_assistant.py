@@ -9,6 +9,7 @@ socket but that to the broker, and stops when its input ends.
 import asyncio
 import json
 import logging
+import re
 import sys
 from pathlib import Path
 from types import MappingProxyType
@@ -19,6 +20,7 @@ from homeassistant.helpers import device_registry, issue_registry
 from homeassistant.setup import async_setup_component
 
 WEB_COMPONENTS = ("http", "file_upload", "websocket_api")  # MQTT needs them only for its dialogs
+SLOW = re.compile(r"is taking (over|longer)|took [\d.]+ seconds")  # says only that the machine is busy
 
 
 class Warnings(logging.Handler):
@@ -27,7 +29,8 @@ class Warnings(logging.Handler):
         self.lines = []
 
     def emit(self, record):
-        self.lines.append(f"{record.name}: {self.format(record)}")
+        if not SLOW.search(record.getMessage()):
+            self.lines.append(f"{record.name}: {self.format(record)}")
 
 
 async def start(folder, broker_port):

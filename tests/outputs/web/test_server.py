@@ -64,7 +64,8 @@ def test_the_source_is_read_only_while_somebody_watches(daemon):
         assert first(events(response), "nodes")["rows"] == []
 
 
-def test_only_changes_are_sent_and_a_reload_is_one(daemon):
+def test_only_changes_are_sent_and_a_reload_is_one(daemon, monkeypatch):
+    monkeypatch.setattr(feed, "LAST_SEEN_S", 600)
     with daemon.open("/api/events") as response:
         stream = events(response)
         kinds = [kind for kind, _ in itertools.islice(stream, 12)]
