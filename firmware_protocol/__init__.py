@@ -10,9 +10,6 @@
 Bad input is a `ProtocolError`. docs/protocol.md is the specification.
 """
 
-# The imports below are the list of public names.
-# ruff: noqa: F401
-
 from firmware_protocol.air import EU868, AirProfile, SubBand, signal_dbm, sub_bands
 from firmware_protocol.beacon import (
     MAX_COUNTER,
@@ -30,3 +27,40 @@ from firmware_protocol.framed import Configure, Frame, FrameDecoder, Heard, Stat
 from firmware_protocol.node import DEFAULT_BEACON_BYTES, Node, NodeConfig
 from firmware_protocol.replay import LATE_S, Admission, ReplayGuard, Sent
 from firmware_protocol.schedule import GUARD_MS, JITTER
+
+__all__ = [
+    "DEFAULT_BEACON_BYTES",
+    "EU868",
+    "GUARD_MS",
+    "JITTER",
+    "KEY_BYTES",
+    "LATE_S",
+    "MAX_COUNTER",
+    "MAX_NODE_ID",
+    "MAX_PACKET_BYTES",
+    "MAX_READING_AGE",
+    "Admission",
+    "AirProfile",
+    "Beacon",
+    "Configure",
+    "Envelope",
+    "Frame",
+    "FrameDecoder",
+    "Heard",
+    "Node",
+    "NodeConfig",
+    "ProtocolError",
+    "ReplayGuard",
+    "Sent",
+    "Status",
+    "SubBand",
+    "Transmit",
+    "beacon_bytes",
+    "decode_beacon",
+    "decode_envelope",
+    "encode_beacon",
+    "encode_envelope",
+    "encode_frame",
+    "signal_dbm",
+    "sub_bands",
+]
