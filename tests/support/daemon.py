@@ -19,7 +19,8 @@ ANCHORS = {"1": (0.0, 0.0), "2": (20.0, 0.0), "3": (20.0, 20.0), "4": (0.0, 20.0
 THINGS = {"5": (5.0, 5.0), "6": (15.0, 6.0), "7": (14.0, 15.0), "8": (4.0, 14.0)}
 FLOOR_LOSS_DB = 14
 ROOT = "lorafix/test"
-IMPATIENT = "import lorafix.readings.roster as r\nr.SHORTEST_TIMEOUT_S, r.FIRST_TIMEOUT_S = 6, 12"  # a prelude
+# A prelude for a daemon that soon gives up on a silent node.
+IMPATIENT = "import lorafix.readings.roster as r\nr.SHORTEST_TIMEOUT_S, r.FIRST_TIMEOUT_S = 6, 12"
 
 
 def anchor_tables(anchors):
