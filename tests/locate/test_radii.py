@@ -62,6 +62,25 @@ def test_anchors_bunched_in_a_corner_widen_the_radii(tags):
     assert np.mean([covered(scene, solve(scene.links(), scene.site())) for scene in scenes]) >= 0.88
 
 
+def test_tags_show_that_the_site_reaches_beyond_its_anchors():
+    inner = np.add(rectangle(15, 10), (7.5, 5))
+    error_m, inside, width = score(replace(OFFICE, anchors=4, tags=True, blocked=0), 8, anchors_xy=inner)
+    assert error_m < 4.5
+    assert inside >= 0.88
+    assert width < 3.5
+
+
+def test_weak_tags_are_not_taken_for_distant_ones():
+    def weakened(scene):
+        loss_db = 12.0 * (np.arange(OFFICE.nodes) % 3 == 0) * (np.arange(OFFICE.nodes) >= OFFICE.anchors)
+        return replace(scene, offset_db=scene.offset_db - loss_db - loss_db[:, None])
+
+    plan = replace(OFFICE, tags=True, blocked=0, exponent=2.2, range_m=np.inf)
+    _, inside, width = score(plan, 8, weakened)
+    assert inside >= 0.88
+    assert width < 3.5
+
+
 def test_anchors_well_inside_a_building_are_not_taken_for_its_walls():
     inner = np.add(rectangle(15, 10), (7.5, 5))
     error_m, inside, _ = score(replace(PLANS["office, uneven antennas"], anchors=4), 5, anchors_xy=inner)

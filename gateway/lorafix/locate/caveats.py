@@ -2,10 +2,9 @@
 
 import numpy as np
 
-from lorafix.arrays import Flags, Floats
+from lorafix.arrays import Flags
 from lorafix.locate import symmetry
 from lorafix.locate.placement import Placement
-from lorafix.locate.priors import GAIN_DB
 from lorafix.locate.types import DB, USUAL_MODEL
 from lorafix.site.model import Site
 
@@ -15,7 +14,7 @@ RING = "its links lead to one anchor only, so it could be anywhere on a ring aro
 MIRROR = (
     "the anchors that its links lead to lie in a line, so its mirror image fits too; add one off that line"
 )
-BUNCHED = "it is much weaker than other tags, so it may be far beyond the anchors; spread those out"
+BUNCHED = "the tags may reach well beyond the anchors; spread those out, or draw the site's outline"
 ODD_MODEL = "the readings do not fit a usual path-loss model; see the warning"
 WEAK = "its links are too few or too noisy to place it closely; a node or anchor nearer to it would help"
 
@@ -48,10 +47,9 @@ def apply(placement: Placement, site: Site, uninformative: bool, odd_model: bool
         if network.meshed:  # a tag's belief already covers its image
             radius_m += across_m
 
-    if not drawn:
-        beyond_m = _beyond_m(placement)
-        reasons.update({network.names[k]: BUNCHED for k in np.flatnonzero(beyond_m > radius_m)})
-        np.hypot(radius_m, beyond_m, out=radius_m)
+    for node in np.flatnonzero(loose & (radius_m < placement.least_radius_m)):
+        radius_m[node] = placement.least_radius_m
+        reasons.setdefault(network.names[node], BUNCHED)
 
     corners = np.array(site.outline) if site.outline else network.landmarks.T + network.origin
     if uninformative:
@@ -67,24 +65,3 @@ def apply(placement: Placement, site: Site, uninformative: bool, odd_model: bool
     np.maximum.at(radius_m, network.twin, radius_m + np.hypot(*(xy - xy[:, network.twin])))
     estimates.put(np.arange(network.size), estimates.rows(network.twin))
     return reasons
-
-
-def _beyond_m(placement: Placement) -> Floats:
-    """How far beyond the anchors each tag may be, where the fit places tags only vaguely.
-
-    Among the anchors, one is farther where another is nearer, so all tags have much the same mean level. What
-    their means vary by beyond that and their gains, in an analysis of variance, is taken for distance.
-    """
-    network, beyond_m = placement.network, np.zeros(placement.network.size)
-    links = network.total(network.both(network.anchored.astype(float)))  # to anchors
-    anchors, tags = np.flatnonzero(network.anchored), np.flatnonzero(~network.anchored & (links > 1))
-    if network.meshed or len(tags) < 2 or np.median(placement.estimates.radius95[tags]) < network.span_m / 2:
-        return beyond_m
-    level_dbm = network.table(tags, anchors)[0] - placement.gains_db[anchors]
-    mean_dbm = np.nanmean(level_dbm, axis=1)
-    usual_db2 = np.mean(np.nanvar(level_dbm, axis=1, ddof=1) / links[tags] + network.power_db2[tags])
-    share = max(1 - (usual_db2 + GAIN_DB**2) / (mean_dbm.var() + 1e-9), 0)
-    farther = np.exp(share**0.5 * (mean_dbm.max() - mean_dbm) / DB / placement.model.exponent)
-    # Even the loudest may be outside, and each may lie on the opposite side.
-    beyond_m[tags] = 2 * network.span_m * (farther - 1 + share)
-    return beyond_m

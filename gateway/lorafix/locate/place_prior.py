@@ -9,7 +9,8 @@ from lorafix.locate.propagation import Table
 
 # Anchors are mostly put on a building's walls, which bound its nodes. Outdoors, nodes lie well beyond them.
 OUTDOORS_M = 500.0  # the half diagonal of a site with as many nodes beyond its anchors as among them
-UNENCLOSED = 1 / 3  # the chance that anchors stand well inside a site of any size
+UNENCLOSED = 1 / 3  # the odds that a site of any size reaches a little way past its anchors
+MARGINS = (2.0 ** np.arange(6) - 1) / 5  # how far it may, in half diagonals of their box
 
 
 def spacing_m(grid: Grid, anchors_xy: Floats, floor: Indices) -> float:
@@ -27,31 +28,43 @@ def within(grid: Grid, density: Flags | Floats) -> Table:
     return np.asarray(np.array([1 - EXCEPTIONS, EXCEPTIONS]) / masses.sum(axis=1) @ masses, np.float32)
 
 
+def margin_shares(grid: Grid, anchors_xy: Floats) -> Floats:
+    """The probability of each of MARGINS. Zones show where a building is, and a line encloses nothing."""
+    in_line = np.ptp(anchors_xy, axis=0).min() < grid.step_m
+    odds = UNENCLOSED * (1 + int(in_line)) * (1 - grid.zoned) * (not grid.outlined)
+    shares = np.r_[1, odds / (1 + MARGINS[1:] / (2 * _sparse(grid, anchors_xy))) ** 2]
+    return np.asarray(shares / shares.sum())
+
+
+def _sparse(grid: Grid, anchors_xy: Floats) -> float:
+    """1 for up to four anchors a floor. Whoever puts up more covers more of the site."""
+    return min(4 * grid.shape[0] / len(anchors_xy), 1)
+
+
 def usual(
-    grid: Grid, anchors_xy: Floats, floor: Indices, heard: Flags | None = None, silent: float = 0
+    grid: Grid,
+    anchors_xy: Floats,
+    floor: Indices,
+    shares: Floats,
+    heard: Flags | None = None,
+    silent: float = 0,
 ) -> Table:
-    """Even within the outline. Without one, even among the anchors and thinning out beyond them.
+    """Even within the outline. Without one, even within each of MARGINS, by their `shares`.
 
     `heard` is (nodes, anchors). The larger the share of pairs that are `silent`, the more surely nodes are
     near the busy anchors.
     """
-    sparse = min(4 * grid.shape[0] / len(anchors_xy), 1)  # whoever puts up many covers more of the site
-    width_m = np.ptp(anchors_xy, axis=0).min()
-    narrow = min((width_m + grid.step_m) / grid.half_diagonal_m, 1)
-    enclosed, unenclosed = (
-        within(grid, grid.on_site * (1 + grid.beyond / (sparse * reach)) ** -4)
-        for reach in (narrow * np.sqrt(grid.half_diagonal_m / OUTDOORS_M), 2)
-    )
+    narrow = min((np.ptp(anchors_xy, axis=0).min() + grid.step_m) / grid.half_diagonal_m, 1)
+    reach = _sparse(grid, anchors_xy) * narrow * np.sqrt(grid.half_diagonal_m / OUTDOORS_M)
+    enclosed = within(grid, grid.on_site * (1 + grid.beyond / reach) ** -4)
     if heard is not None and heard.any():
         x, y = ((grid.xy[:, k] - anchors_xy[:, k, None]).astype(np.float32) for k in (0, 1))
         squared = (x * x + y * y) / (spacing_m(grid, anchors_xy, floor) / 2) ** 2
         near = np.exp(-squared.clip(max=60)) * (grid.floor == floor[:, None])
         busy = (heard / heard.sum(axis=1, keepdims=True).clip(1)).sum(axis=0)
         enclosed += silent * (within(grid, grid.on_site * (busy @ near)) - enclosed)
-    # Zones show where a building is, and anchors in a line are twice as unlikely to enclose the site.
-    in_line = width_m < grid.step_m
-    inside = UNENCLOSED * (1 + int(in_line)) * (1 - grid.zoned)
-    prior: Table = enclosed + inside * (unenclosed - enclosed)
+    wider = [within(grid, grid.on_site / (1 + (grid.beyond / margin) ** 6)) for margin in MARGINS[1:]]
+    prior: Table = shares.astype(np.float32) @ np.array([enclosed, *wider])
     return prior
 
 

@@ -30,6 +30,7 @@ class Placement:
     correlated: float = 0.0  # how strongly neighbouring links err together
     unmirrored: frozenset[frozenset[str]] = field(default_factory=frozenset)  # lines of anchors with one side
     inset_m: Floats | float = 0.0  # the doubt in the map's size, where nothing shows where the walls are
+    least_radius_m: float = 0.0  # as in its radio map
 
     def calibration(self) -> Calibration:
         names = self.network.names

@@ -63,6 +63,7 @@ class RadioMap:
     doubt_db2: Floats  # the variance of each gain
     threshold_dbm: Floats  # the level at which half of a node's links are heard
     shared: float = field(default=1.0, kw_only=True)  # from 0 to 1: how far a tag's links err together
+    least_radius_m: float = field(default=0.0, kw_only=True)  # if the tags may reach well beyond the anchors
 
     @property
     def grid(self) -> Grid:

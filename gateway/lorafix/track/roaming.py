@@ -29,6 +29,7 @@ class RoamingPrior:
         self._left = self.leaving * self._away / np.exp(self.log_prior)
         anchors = radio_map.places.rows(radio_map.places.anchored > 0)
         self.spacing_m = spacing_m(grid, np.c_[anchors.x, anchors.y], anchors.floor)
+        self._least_radius_m = radio_map.least_radius_m
         self.metres_a_db = METRES_A_DB * self.spacing_m
         self.cells = _outdoors(radio_map) if grid.areas.zones and grid.outlined else None
 
@@ -51,7 +52,8 @@ class RoamingPrior:
 
     def widened(self, found: Estimates, unnoticed_db: Floats) -> Estimates:
         """With each radius widened by the move that would shift the node's links by so many decibels."""
-        return found._replace(radius95=np.hypot(found.radius95, self.metres_a_db * unnoticed_db))
+        radius_m = np.maximum(found.radius95, self._least_radius_m * (found.radius95 > 0))
+        return found._replace(radius95=np.hypot(radius_m, self.metres_a_db * unnoticed_db))
 
 
 def _outdoors(radio_map: RadioMap) -> Places:

@@ -198,6 +198,7 @@ class SurveyedMap(RadioMap):
             cls(**given, learned=learned, trust=trust, unsurveyed_prior=base.prior),
             prior=coarse.astype(np.float32),
             gains_db=gains_db,
+            least_radius_m=0.0,  # references show how far the site reaches
         )
 
     @property

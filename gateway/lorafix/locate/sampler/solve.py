@@ -39,7 +39,7 @@ def solve(network: Network, grid: Grid, options: Options, start: Placement | Non
             radio_map, beliefs = _continued(start, sampled, part, grid, options)
         else:
             first_xy, floor, radius_m = storeys.first_places(network, grid, options)
-            prior = place_prior.usual(grid, xy, floor[anchored])
+            prior = place_prior.usual(grid, xy, floor[anchored], place_prior.margin_shares(grid, xy))
             radio_map, beliefs = mesh.learn(part, grid, options, (first_xy[sampled], floor[sampled]), prior)
             # The sampler keeps the slow errors of a wide mesh's start, unless walls mend them.
             inherited_m = radius_m * (not grid.areas.zones and not network.dense)
@@ -67,7 +67,9 @@ def solve(network: Network, grid: Grid, options: Options, start: Placement | Non
     estimates.radius95[:] = np.hypot(estimates.radius95, np.hypot(drift_m, inherited_m)) * ~anchored
     suspects = partial(_suspects, radio_map, network)
     result = Placement(network, estimates, radio_map.gains_db, model, lambda: radio_map, suspects, correlated)
-    return result if start is None else replace(result, unmirrored=start.unmirrored)
+    if start is not None:
+        return replace(result, unmirrored=start.unmirrored)
+    return replace(result, least_radius_m=radio_map.least_radius_m)
 
 
 def _suspects(radio_map: RadioMap, network: Network) -> list[frozenset[str]]:

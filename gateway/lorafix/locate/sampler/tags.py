@@ -9,6 +9,7 @@ from lorafix.locate.grid import Grid, in_core
 from lorafix.locate.network import Network
 from lorafix.locate.priors import SAMPLE, WORTH
 from lorafix.locate.radio_map import RadioMap
+from lorafix.locate.sampler import extent
 from lorafix.locate.sampler.calibration import Calibrator, walled
 from lorafix.locate.types import Options
 
@@ -24,10 +25,14 @@ def learn(network: Network, grid: Grid, options: Options) -> RadioMap:
     xy, floor = centroid.centroids(network, grid, level_dbm - offset_db)
     core = anchors[in_core(xy[anchors])]
     silent = 1 - heard.sum() / max(len(tags) * max(network.landmarks.shape[1], len(anchors)), 1)
-    usual = place_prior.usual(grid, xy[core], floor[core], heard[:, core], silent)
+    own_dbm = np.where(floor[tags, None] == floor[core], (level_dbm - offset_db)[:, core], np.nan)
+    margins = extent.shares(grid, xy[core], own_dbm, silent)
+    usual = place_prior.usual(grid, xy[core], floor[core], margins, heard[:, core], silent)
     calibrator = Calibrator(network, grid, options, (xy, floor), usual, np.pad(offset_db, (0, len(tags))))
     radio_map = calibrator.map
     radio_map.shared = float(not grid.areas.zones)
+    radio_map.least_radius_m = extent.least_radius_m(grid, xy[core], floor[core], margins) * (1 - silent)
+    radio_map.least_radius_m *= len(tags) / (len(tags) + WORTH)  # a lone tag weighs the margins itself
     for _ in range(2):  # the first fit finds the noise by which the second weighs the links
         calibrator.fit(radio_map.places, np.ones((1, network.size)))
     if not len(tags):
@@ -41,7 +46,7 @@ def learn(network: Network, grid: Grid, options: Options) -> RadioMap:
 
     def rounds() -> Floats:
         """Returns the draws' residuals."""
-        stays = trust * (1 if radio_map.shared == 1 else 1 - grid.zoned)
+        stays = trust * margins[0] * (1 if radio_map.shared == 1 else 1 - grid.zoned)
         shares = np.vstack([stays, np.tile((1 - stays) / count, (count, 1))])
         for _ in range(ROUNDS):
             beliefs = np.zeros(len(grid), np.float32)
