@@ -6,7 +6,9 @@ import numpy as np
 import pytest
 
 from benchmarks.sites import CLEAN, PLANS, Plan, build, rectangle
+from lorafix.locate.averaging import average
 from lorafix.locate.solver import solve
+from lorafix.readings.columns import Readings
 from tests.support.scoring import covered, score
 
 OFFICE, ROOM = PLANS["office"], rectangle(30, 20)
@@ -79,6 +81,19 @@ def test_weak_tags_are_not_taken_for_distant_ones():
     _, inside, width = score(plan, 8, weakened)
     assert inside >= 0.88
     assert width < 3.5
+
+
+@BOTH_KINDS
+@pytest.mark.parametrize("outline", [None, rectangle(30, 20)], ids=["no outline", "outline"])
+def test_a_node_far_off_the_site_leaves_the_others_as_they_were(tags, outline):
+    for seed in range(4):
+        scene = build(replace(OFFICE, nodes=20, tags=tags, range_m=np.inf), seed).moving(19, (230, 10))
+        site, heard = scene.site(outline=outline), Readings.of(scene.names, *scene.readings())
+        alone = solve(average(heard.rows((heard.tx != 19) & (heard.rx != 19))), site)
+        found = solve(average(heard), site)
+        assert np.median(found.radius95[6:19]) < 1.1 * np.median(alone.radius95[6:19])
+        assert "ambiguous" not in found.status[:19]
+        assert scene.errors(found)[-1] < found.radius95[19]
 
 
 def test_anchors_well_inside_a_building_are_not_taken_for_its_walls():

@@ -6,13 +6,14 @@ from functools import cache, partial
 
 import numpy as np
 
+from lorafix.arrays import Flags
 from lorafix.locate import audit, grid
 from lorafix.locate.areas import areas_of
 from lorafix.locate.gaussian import solve as gaussian
 from lorafix.locate.gaussian.search import CLOSE_FIT_DB, fits_closely
 from lorafix.locate.network import Network, build
-from lorafix.locate.placement import Placement
-from lorafix.locate.priors import SAMPLE
+from lorafix.locate.placement import Placement, extended
+from lorafix.locate.priors import RARE, SAMPLE
 from lorafix.locate.sampler import solve as sampler
 from lorafix.locate.sampler.calibration import walled
 from lorafix.locate.types import Calibration, Links, Options
@@ -58,6 +59,14 @@ class Fitting:
         return provable and fits_closely(some.only(some.degree > 0), self.options)
 
     def _fit(self, network: Network, by_gaussian: bool, previous: Calibration | None) -> Placement:
+        """A few nodes that may be far off the site would spoil the model, so it is learned without them."""
+        found = self._fit_all(network, by_gaussian, previous)
+        kept = ~_astray(found)
+        if kept.all() or not (part := network.only(kept)).joined:
+            return found
+        return extended(self._fit_all(part, by_gaussian, previous), network, kept)
+
+    def _fit_all(self, network: Network, by_gaussian: bool, previous: Calibration | None) -> Placement:
         if not by_gaussian:
             return sampler.solve(network, self._grid(network), self.options)
         areas = areas_of(self.site.floors, self.site.zones)
@@ -80,3 +89,14 @@ class Fitting:
             return grid.lay(areas, ())  # anchors would not change it, and its walls are costly to count
         held = [site.anchors[name] for name in network.names[: network.anchored.sum()]]
         return grid.lay(areas, tuple(held if len(set(held)) > 1 else sorted(site.anchors.values())))
+
+
+def _astray(found: Placement) -> Flags:
+    """The nodes that are weak towards all others, and far more doubtful than most."""
+    network, radius_m = found.network, found.estimates.radius95
+    loose = ~network.anchored & ~network.released
+    if not loose.any():
+        return loose
+    weak = network.total(1.0 * (network.rssi_dbm >= network.median_dbm)) == 0
+    astray: Flags = loose & weak & (radius_m > max(network.span_m / 2, RARE * np.median(radius_m[loose])))
+    return astray

@@ -69,6 +69,11 @@ class Network:
         return 4 * len(self.a) >= self.size**2
 
     @property
+    def joined(self) -> bool:
+        """Whether every node has links, and some chain of them leads to an anchor."""
+        return bool(self.degree.all() and np.bincount(self.component, self.anchored)[self.component].all())
+
+    @property
     def spare_links(self) -> int:
         """The pairs beyond the two that each position uses up: what is left to check the model with."""
         return len(self.a) - 2 * int(np.count_nonzero(~self.anchored))

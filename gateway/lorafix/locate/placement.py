@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from lorafix.arrays import Flags, Floats, Indices
-from lorafix.locate import place_prior
+from lorafix.locate import correlation, place_prior
 from lorafix.locate.belief import COVERAGE, normalised, summarise
 from lorafix.locate.network import Network
 from lorafix.locate.position import Estimates
@@ -85,6 +85,38 @@ def settle(radio_map: RadioMap, network: Network, nodes: Indices, estimates: Est
     mounted = network.mounted[nodes]
     radio_map.places.put(
         nodes, Places.at(radio_map.grid, found.xy, found.floor, network.heights[nodes], blur_m2, mounted)
+    )
+
+
+def widened(radio_map: RadioMap, network: Network, known: Flags) -> RadioMap:
+    """With a row for every node of the network. Those that the map does not know have a usual gain."""
+    row = (np.cumsum(known) - 1).clip(0)
+    return replace(
+        radio_map,
+        nodes=network.names,
+        places=Places._make([column[row] for column in radio_map.places]),
+        gains_db=radio_map.gains_db[row] * known,
+        doubt_db2=np.where(known, radio_map.doubt_db2[row], radio_map.gain_db2),
+        threshold_dbm=np.where(known, radio_map.threshold_dbm[row], radio_map.threshold_dbm[-1]),
+    )
+
+
+def extended(part: Placement, network: Network, kept: Flags) -> Placement:
+    """Of the whole network, from that of its `kept` nodes. The rest are placed on their map."""
+    radio_map, estimates = widened(part.radio_map(), network, kept), Estimates.unlocated(network.size)
+    estimates.put(kept, part.estimates)
+    place_the_rest(radio_map, network, estimates)
+    drift_m = correlation.drift_m(network, (estimates.xy - network.origin).T, part.model, part.correlated)
+    estimates.radius95[:] = np.hypot(estimates.radius95, drift_m * ~kept)
+    inset_m = np.zeros(network.size)
+    inset_m[kept] = part.inset_m
+    return replace(
+        part,
+        network=network,
+        estimates=estimates,
+        gains_db=radio_map.gains_db,
+        radio_map=lambda: radio_map,
+        inset_m=inset_m,
     )
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from lorafix.arrays import Flags, Floats
+from lorafix.locate.grid import in_core
 from lorafix.locate.network import Network
 
 THIN = 0.3  # anchors whose width is under this share of their length may leave a mirror image
@@ -44,7 +45,8 @@ def find(network: Network, xy: Floats) -> list[Symmetry]:
     for label in np.flatnonzero(np.bincount(network.component[~network.anchored])):
         part = network.component == label
         anchors = np.flatnonzero(part & network.anchored)
-        ((width, length), normal), extent = _axes(xy[:, anchors]), _axes(xy[:, part])[0][1]
+        (width, length), normal = _axes(xy[:, anchors])
+        extent = _axes(xy[:, part][:, in_core(xy[:, part].T)])[0][1]  # a node far off the site does not count
         if width <= THIN * max(length, extent * network.meshed):
             names, centre = frozenset(network.names[k] for k in anchors), xy[:, anchors].mean(axis=1)[:, None]
             mirror = None if length <= STRAIGHT * extent else normal

@@ -15,7 +15,7 @@ from lorafix.locate.network import Network
 from lorafix.locate.placement import Placement
 from lorafix.locate.position import Estimates
 from lorafix.locate.priors import SAMPLE
-from lorafix.locate.propagation import LEVEL, SLOPE, WALL, Places
+from lorafix.locate.propagation import LEVEL, SLOPE, WALL
 from lorafix.locate.radio_map import RadioMap
 from lorafix.locate.sampler import mesh, storeys, tags
 from lorafix.locate.sampler.calibration import walled
@@ -47,7 +47,7 @@ def solve(network: Network, grid: Grid, options: Options, start: Placement | Non
         # The map is as doubtful as its bending by walls, floors or the field.
         bent_m = np.linalg.norm((estimates.xy - first_xy)[sampled]) / math.sqrt(part.size)
         inherited_m = np.hypot(inherited_m, bent_m)
-    radio_map = _widened(radio_map, network, sampled)
+    radio_map = placement.widened(radio_map, network, sampled)
     placement.settle(radio_map, network, np.flatnonzero(np.isfinite(estimates.radius95)), estimates)
     placement.place_the_rest(radio_map, network, estimates)
 
@@ -113,16 +113,3 @@ def _sampled(network: Network) -> Flags:
             break
         sampled[np.flatnonzero(next_to)[:room]] = True
     return sampled
-
-
-def _widened(radio_map: RadioMap, network: Network, sampled: Flags) -> RadioMap:
-    """With a row for every node of the network. Those that were not sampled have a usual gain."""
-    row = (np.cumsum(sampled) - 1).clip(0)
-    return replace(
-        radio_map,
-        nodes=network.names,
-        places=Places._make([column[row] for column in radio_map.places]),
-        gains_db=radio_map.gains_db[row] * sampled,
-        doubt_db2=np.where(sampled, radio_map.doubt_db2[row], radio_map.gain_db2),
-        threshold_dbm=np.where(sampled, radio_map.threshold_dbm[row], radio_map.threshold_dbm[-1]),
-    )
