@@ -4,12 +4,11 @@ import numpy as np
 
 from lorafix.arrays import Flags, Floats, Indices
 from lorafix.locate.graph import SWEEPS
+from lorafix.locate.priors import RARE, STEP_DB
 from lorafix.locate.types import Links
 from lorafix.readings.columns import Readings
 
 STEPS_PER_DB = 1 << 20  # a link and its reading share one integer, so that one sort groups and ranks them
-CLIP = 3.0  # interquartile ranges either side of the median: Gaussian fading hardly ever reaches it
-LEAST_RANGE_DB = 1.0  # radios report whole decibels
 
 
 def average(readings: Readings, *, transmits: Flags | None = None, listens: Flags | None = None) -> Links:
@@ -72,13 +71,13 @@ def _packet_power_db(readings: Readings) -> Floats:
 
 
 def _winsorised(values: Floats, first: Indices, count: Indices) -> tuple[Floats, Floats]:
-    """Mean and standard deviation of each sorted run, after pulling its outliers in."""
+    """Mean and standard deviation of each sorted run, once clipped at RARE interquartile ranges."""
     last, quarter = first + count - 1, (count - 1) // 4
     median = (values[first + (count - 1) // 2] + values[first + count // 2]) / 2
     own = values[last - quarter] - values[first + quarter]
-    usual = max(float(np.median(own[count > 1])) if (count > 1).any() else 0.0, LEAST_RANGE_DB)
+    usual = max(float(np.median(own[count > 1])) if (count > 1).any() else 0.0, STEP_DB)
     # With under five readings, a link's own quartiles are its extremes.
-    limit = np.repeat(CLIP * np.maximum(own * (quarter > 0), usual), count)
+    limit = np.repeat(RARE * np.maximum(own * (quarter > 0), usual), count)
     deviation = (values - np.repeat(median, count)).clip(-limit, limit)
     shift = np.add.reduceat(deviation, first) / count
     scatter = np.maximum(np.add.reduceat(deviation**2, first) - count * shift**2, 0)

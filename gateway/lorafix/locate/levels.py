@@ -4,10 +4,9 @@ import numpy as np
 
 from lorafix.arrays import Flags, Floats, Indices
 from lorafix.locate.graph import SWEEPS
-from lorafix.locate.priors import RARE, WORTH
+from lorafix.locate.priors import RARE, STEP_DB, WORTH
 
 FLOOR_QUANTILE = 0.003  # a few stray readings must not set the floor
-PILE_DB = 1.0  # saturated links are this near the strongest one
 
 
 def floor(received_dbm: Floats) -> float:
@@ -70,6 +69,6 @@ def survivor_bias(
 def saturated(received_dbm: Floats, fading_db: float) -> Flags:
     """Strong links are rare, so a pile of them at the very top is the receiver's ceiling."""
     below = received_dbm.max() - received_dbm
-    pile, next_down = np.count_nonzero(below <= PILE_DB), np.count_nonzero(below <= 2 * PILE_DB)
-    clipped: Flags = below <= max(PILE_DB, fading_db)
+    pile, next_down = np.count_nonzero(below <= STEP_DB), np.count_nonzero(below <= 2 * STEP_DB)
+    clipped: Flags = below <= max(STEP_DB, fading_db)
     return clipped & (2 * pile > next_down + WORTH and 2 * clipped.sum() < len(below))

@@ -8,5 +8,7 @@ TAILS = 4.0  # Student-t degrees of freedom of whatever has exceptions, such as 
 # The share of nodes that are off the site, and of pairs that are heard or lost against all odds.
 EXCEPTIONS = 0.02
 RARE = 2.5  # deviations, which a Gaussian seldom exceeds
+STEP_DB = 1.0  # in which radios report a level
+ROUNDS = 3  # of expectation-maximisation among tags, which with more take walls for distance
 SAMPLE = 300  # nodes or draws: enough to learn from, however many there are
 CHUNK = 200_000  # the entries of a table that is worked on at once

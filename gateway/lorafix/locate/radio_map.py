@@ -10,11 +10,10 @@ import numpy as np
 from lorafix.arrays import Flags, Floats, Indices
 from lorafix.locate import sharing
 from lorafix.locate.grid import Grid
-from lorafix.locate.priors import EXCEPTIONS
+from lorafix.locate.priors import EXCEPTIONS, TAILS
 from lorafix.locate.propagation import Places, Propagation, Table
 
-# Student-t degrees of freedom. Some nodes fit worse than others on all links, and a few have other hardware.
-NOISE_TAILS, GAIN_TAILS = 30.0, 8.0
+NOISE_TAILS = 30.0  # Student-t degrees of freedom: some nodes fit worse than others on all links
 
 
 class Tables(NamedTuple):
@@ -147,7 +146,7 @@ class Misfit(NamedTuple):
     precision: Table  # of that
 
 
-def misfit(tables: Tables, evidence: Evidence, gain_tails: Table | float = GAIN_TAILS) -> Misfit:
+def misfit(tables: Tables, evidence: Evidence, gain_tails: Table | float = TAILS) -> Misfit:
     """A few matrix products score every node in every cell. Add `log(prior)` for a belief.
 
     A node's mean excess is judged as a gain, and the scatter about it as noise, each by a Student's t.

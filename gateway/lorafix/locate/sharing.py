@@ -3,12 +3,10 @@
 import numpy as np
 
 from lorafix.arrays import Floats, Indices
-from lorafix.locate import centroid
+from lorafix.locate import centroid, correlation
 from lorafix.locate.propagation import Places, Table
 
 SHARED_ANGLE = 0.3  # radians, as seen from the tag
-# Between such links' residuals, where nobody drew the obstacles. The tags' places absorb most of it.
-CORRELATION = 0.12
 
 
 def _overlaps(level_dbm: Floats, anchors: Places) -> tuple[Indices, Indices, Table]:
@@ -37,6 +35,6 @@ def strength(level_dbm: Floats, anchors: Places, residual_db: Floats) -> float:
     overlap[np.arange(len(tag)), anchor] = 0
     own_db = residual_db[:, tag, anchor]
     together = np.einsum("dl,la,dla->", own_db, overlap, residual_db[:, tag]) / len(own_db)
-    # A regression on the overlaps. Its prior is none, give or take CORRELATION.
+    # A regression on the overlaps. Its prior is none, give or take the usual correlation.
     pull, precision = together / np.mean(own_db**2) / 2, float((overlap**2).sum()) / 2
-    return float(np.clip(pull / (precision + CORRELATION**-2) / CORRELATION, 0, 1))
+    return float(np.clip(pull / (precision + correlation.USUAL**-2) / correlation.USUAL, 0, 1))

@@ -9,7 +9,7 @@ from lorafix.locate.grid import in_core
 from lorafix.locate.network import Network
 
 THIN = 0.3  # anchors whose width is under this share of their length may leave a mirror image
-STRAIGHT = 0.02  # and under this, they always do
+NEGLIGIBLE = 0.03  # a share of their length that no link can show
 
 
 @dataclass(frozen=True)
@@ -49,8 +49,8 @@ def find(network: Network, xy: Floats) -> list[Symmetry]:
         extent = _axes(xy[:, part][:, in_core(xy[:, part].T)])[0][1]  # a node far off the site does not count
         if width <= THIN * max(length, extent * network.meshed):
             names, centre = frozenset(network.names[k] for k in anchors), xy[:, anchors].mean(axis=1)[:, None]
-            mirror = None if length <= STRAIGHT * extent else normal
+            mirror = None if length <= NEGLIGIBLE * extent else normal
             found.append(
-                Symmetry(names, part & ~network.anchored, centre, mirror, width <= STRAIGHT * length)
+                Symmetry(names, part & ~network.anchored, centre, mirror, width <= NEGLIGIBLE * length)
             )
     return found

@@ -7,8 +7,8 @@ import numpy as np
 
 from lorafix.arrays import Flags, Floats, Indices
 from lorafix.locate.network import ADAPTIVE_POWER_DB
-from lorafix.locate.priors import SAMPLE
-from lorafix.locate.radio_map import GAIN_TAILS, Evidence, RadioMap, Tables, misfit
+from lorafix.locate.priors import SAMPLE, TAILS
+from lorafix.locate.radio_map import Evidence, RadioMap, Tables, misfit
 from lorafix.readings.columns import Readings
 from lorafix.site.model import Site
 from lorafix.track.roaming import RoamingPrior
@@ -89,7 +89,7 @@ class Sightings:
             known = ~np.isnan(senders.gain_db[chunk])
             gain_db = np.where(known, senders.gain_db[chunk], 0)
             gain_db2 = np.where(known, GAIN_DB**2, self.map.gain_db2) + ADAPTIVE_POWER_DB**2 * adaptive[chunk]
-            tails = np.where(known, KNOWN_TAILS, GAIN_TAILS).astype(np.float32)[:, None]
+            tails = np.where(known, KNOWN_TAILS, TAILS).astype(np.float32)[:, None]
             fit = misfit(tables, evidence._replace(gain_db=gain_db, gain_db2=gain_db2), tails)
             self._pin_floors([readings.nodes[k] for k in chunk.tolist()], fit.log_likelihood)
             yield Sighting(chunk, fit.log_likelihood)

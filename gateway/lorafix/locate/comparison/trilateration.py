@@ -6,7 +6,7 @@ import numpy as np
 
 from lorafix.arrays import Flags, Floats, Indices
 from lorafix.limits import MAX_COORDINATE_M
-from lorafix.locate.symmetry import STRAIGHT
+from lorafix.locate.symmetry import NEGLIGIBLE
 from lorafix.locate.types import Links, Model
 
 
@@ -33,7 +33,7 @@ def linear(anchors_xy: Floats, squared_m2: Floats) -> Floats:
     All NaN if the anchors lie in a line.
     """
     offsets = anchors_xy[1:] - anchors_xy[:1]
-    if len(offsets) < 2 or np.linalg.matrix_rank(offsets, rtol=STRAIGHT) < 2:
+    if len(offsets) < 2 or np.linalg.matrix_rank(offsets, rtol=NEGLIGIBLE) < 2:
         return np.full((len(squared_m2), 2), np.nan)
     sides = ((offsets**2).sum(axis=1) - squared_m2[:, 1:] + squared_m2[:, :1]) / 2
     xy: Floats = anchors_xy[0] + sides @ np.linalg.pinv(offsets).T
@@ -61,7 +61,7 @@ def weighted(size: int, node: Indices, origins_xy: Floats, squared_m2: Floats, w
     centre, scatter, pull = moments(weights)
     width, length = np.linalg.eigvalsh(moments(np.ones(len(node)))[1]).T
     xy: Floats = centre + (np.linalg.pinv(scatter, hermitian=True) @ pull[:, :, None])[:, :, 0] / 2
-    xy[width <= STRAIGHT**2 * length] = np.nan
+    xy[width <= NEGLIGIBLE**2 * length] = np.nan
     return xy
 
 

@@ -13,11 +13,10 @@ from lorafix.arrays import Floats, Indices
 from lorafix.locate.belief import COVERAGE, normalised
 from lorafix.locate.grid import Grid
 from lorafix.locate.place_prior import MARGINS, margin_shares, spacing_m
-from lorafix.locate.priors import EXPONENT_SHARE, GAIN_DB, HEIGHT_M, SAMPLE, WORTH
+from lorafix.locate.priors import EXPONENT_SHARE, GAIN_DB, HEIGHT_M, ROUNDS, SAMPLE, WORTH
 from lorafix.locate.types import DB, USUAL_MODEL
 
 SIDE = 12  # places along each side of a box
-STEPS = 3
 
 
 def shares(grid: Grid, anchors_xy: Floats, level_dbm: Floats, silent: float) -> Floats:
@@ -58,7 +57,7 @@ def _log_evidence(anchors_xy: Floats, level_dbm: Floats, margins_m: Floats) -> F
     slope, noise_db2, gain_db2 = usual[:, None, None, None] * np.ones((len(margins_m), 1, 1))
     stiffness = (EXPONENT_SHARE * usual[0]) ** -2
     common_db, gains_db = 0 * slope, level_db.sum(axis=0) / (heard.sum(axis=0) + WORTH) + 0 * slope
-    for _ in range(STEPS):
+    for _ in range(ROUNDS):
         # A tag's mean residual is its gain, and the scatter about that is noise.
         mean_db = ((level_db - gains_db) * heard).sum(axis=2, keepdims=True) / links
         contrast_db = (level_db - gains_db - mean_db) * heard

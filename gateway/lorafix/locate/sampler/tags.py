@@ -7,13 +7,12 @@ from lorafix.locate import centroid, place_prior, placement, sharing
 from lorafix.locate.belief import draw
 from lorafix.locate.grid import Grid, in_core
 from lorafix.locate.network import Network
-from lorafix.locate.priors import SAMPLE, WORTH
+from lorafix.locate.priors import ROUNDS, SAMPLE, WORTH
 from lorafix.locate.radio_map import RadioMap
 from lorafix.locate.sampler import extent
 from lorafix.locate.sampler.calibration import Calibrator, walled
 from lorafix.locate.types import Options
 
-ROUNDS = 3
 SURROUNDING_LINKS = 8.0  # a tag with many more on its floor is among its anchors, where a centroid is good
 MISCALIBRATED_DB = 20.0  # no place makes an anchor's weakest links so much louder than the others'
 
