@@ -24,9 +24,10 @@ from lorafix.locate.solver import solve
 CONSTANTS = {
     "centroid": ["SCALE_DB"],
     "correlation": ["USUAL", "DISCOUNT"],
+    "drift": ["BENDING"],
     "gaussian.outline": ["WALL", "LOOSE_MARGIN"],
-    "gaussian.search": ["SPACING", "SWELLING"],
-    "gaussian.radius": ["SHARED_LINKS", "RIVAL"],
+    "gaussian.search": ["SPACING", "SWELLING", "SHARED_LINKS"],
+    "gaussian.radius": ["RIVAL"],
     "place_prior": ["OUTDOORS_M", "UNENCLOSED"],
     "radio_map": ["NOISE_TAILS"],
     "sharing": ["SHARED_ANGLE"],

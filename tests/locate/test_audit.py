@@ -36,6 +36,14 @@ def test_wrong_anchors_are_named_and_stop_distorting_the_rest(mistake, seed):
     assert scene.errors(solution).mean() < 2.2
 
 
+@pytest.mark.parametrize("seed", range(6))
+def test_swapped_anchors_are_named_where_links_err_together(seed):
+    scene = build(replace(PLANS["office, uneven antennas"], anchors=8), seed)
+    anchors = scene.site().anchors
+    solution = solve(scene.links(), Site.flat({**anchors, "n0": anchors["n1"], "n1": anchors["n0"]}))
+    assert solution.released == {"n0", "n1"}
+
+
 def test_a_gateway_listed_far_away_is_named_in_the_users_own_terms():
     scene = build(TOWN)
     site = Site.flat({**scene.site().anchors, "n3": (47_000, 9000)})

@@ -103,6 +103,28 @@ def test_anchors_well_inside_a_building_are_not_taken_for_its_walls():
     assert inside >= 0.88
 
 
+def partitioned(scene):
+    """With a wall that nobody drew."""
+    east = scene.xy[:, 0] > 20
+    return replace(scene, offset_db=scene.offset_db - 8 * (east != east[:, None]))
+
+
+CARELESS = replace(
+    PLANS["office, uneven antennas"], nodes=80, installed=False, exponent=2.2, range_m=np.inf, shadowing_db=4
+)
+
+
+def test_a_building_does_not_swell_beyond_anchors_that_stand_anywhere():
+    error_m, inside, width = score(CARELESS, 6, partitioned)
+    assert error_m < 3.7
+    assert inside >= 0.93
+    assert width < 3.5
+
+
+def test_an_outline_does_not_make_a_warped_map_sure():
+    assert score(CARELESS, 6, partitioned, outline=ROOM)[1] >= 0.93
+
+
 @BOTH_KINDS
 def test_anchors_high_above_the_nodes_need_no_heights(tags):
     z = np.where(np.arange(OFFICE.nodes) < OFFICE.anchors, 6.0, 1.0)

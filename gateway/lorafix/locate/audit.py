@@ -9,11 +9,10 @@ import numpy as np
 from lorafix.limits import FEWEST_ANCHORS
 from lorafix.locate.correlation import DECISIVE, trust
 from lorafix.locate.placement import Placement
-from lorafix.locate.symmetry import thin
+from lorafix.locate.symmetry import NEGLIGIBLE, thin
 from lorafix.site.model import Point
 
 RADII_OFF = 1.6  # an anchor is accused if a solve without it puts it so far from its given position
-SPAN_OFF = 0.04  # a smaller radius counts as this share of the anchors' span, since the distance must matter
 MOST_RELEASED = 4
 
 
@@ -41,7 +40,7 @@ def audit(
     `without` solves with some anchors let go, and perhaps from an earlier placement. A `watched` one was
     seen to move, or already stands accused, so it need only be outside its radius.
     """
-    least_m = SPAN_OFF * 2 * float(np.median(np.hypot(*first.network.landmarks))) + 1e-9
+    least_m = NEGLIGIBLE * 2 * float(np.median(np.hypot(*first.network.landmarks))) + 1e-9
 
     def radii_off(placement: Placement, name: str) -> float:
         if name not in placement.network.names:
@@ -55,7 +54,7 @@ def audit(
             if (after := without(released | names, None)) is not None:
                 quieter = math.log(placement.model.sigma / after.model.sigma)
                 gain = len(after.network.a) * trust(after.correlated) * quieter
-                allowed = _radii_allowed(after, gain, len(names), names.issubset(watched))
+                allowed = _radii_allowed(placement, after, gain, len(names), names.issubset(watched))
                 trials.append(_Trial(names, after, min(radii_off(after, n) for n in names) / allowed, gain))
         return [each for each in trials if each.offence > 1]
 
@@ -87,18 +86,20 @@ def audit(
     return Audit(placement, released, False)
 
 
-def _radii_allowed(after: Placement, gain: float, count: int, watched: bool) -> float:
+def _radii_allowed(before: Placement, after: Placement, gain: float, count: int, watched: bool) -> float:
     """How far a right anchor may seem to be from its position, once `count` anchors are let go.
 
-    A mesh can curl where it is let go. The signs are no better fit, walls, or other anchors in a line.
+    A mesh can curl where it is let go. The signs are no better fit, other anchors in a line, or walls in a
+    mesh that spans floors or more than its range. Two anchors are seldom both outside their radii by chance.
     """
     meshed = after.network.meshed
     no_better = meshed and gain < DECISIVE * (count + 1)
     if watched:
         return 1 + no_better
-    walls = math.pow(after.correlated, 1 / 4)  # which count even where they are unlikely
-    walls = max(walls, meshed and thin(after.network.landmarks))
-    return math.pow(RADII_OFF, 1 / count) * (1 + no_better + walls)
+    walls = math.pow(max(before.correlated, after.correlated), 1 / 4)  # which count even where unlikely
+    braced = after.network.dense and after.network.floor.max() == 0
+    curls = max(walls * (not braced), meshed and thin(after.network.landmarks))
+    return (RADII_OFF if count == 1 else 1) * (1 + no_better + curls)
 
 
 def _cover(placement: Placement, rivals: list[Placement]) -> None:

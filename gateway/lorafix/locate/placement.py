@@ -7,8 +7,9 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from lorafix.arrays import Flags, Floats, Indices
-from lorafix.locate import correlation, place_prior
+from lorafix.locate import place_prior
 from lorafix.locate.belief import COVERAGE, normalised, summarise
+from lorafix.locate.drift import drift_m
 from lorafix.locate.network import Network
 from lorafix.locate.position import Estimates
 from lorafix.locate.priors import CHUNK, GAIN_DB, SAMPLE
@@ -29,7 +30,7 @@ class Placement:
     suspects: Callable[[], list[frozenset[str]]]  # anchors worth a solve without them, worst first
     correlated: float = 0.0  # how strongly neighbouring links err together
     unmirrored: frozenset[frozenset[str]] = field(default_factory=frozenset)  # lines of anchors with one side
-    inset_m: Floats | float = 0.0  # the doubt in the map's size, where nothing shows where the walls are
+    enclosed: float = 0.0  # the chance that an outline or the anchors show where the site ends
     least_radius_m: float = 0.0  # as in its radio map
 
     def calibration(self) -> Calibration:
@@ -106,17 +107,14 @@ def extended(part: Placement, network: Network, kept: Flags) -> Placement:
     radio_map, estimates = widened(part.radio_map(), network, kept), Estimates.unlocated(network.size)
     estimates.put(kept, part.estimates)
     place_the_rest(radio_map, network, estimates)
-    drift_m = correlation.drift_m(network, (estimates.xy - network.origin).T, part.model, part.correlated)
-    estimates.radius95[:] = np.hypot(estimates.radius95, drift_m * ~kept)
-    inset_m = np.zeros(network.size)
-    inset_m[kept] = part.inset_m
+    drifted_m = drift_m(network, (estimates.xy - network.origin).T, part.model, part.correlated)
+    estimates.radius95[:] = np.hypot(estimates.radius95, drifted_m * ~kept)
     return replace(
         part,
         network=network,
         estimates=estimates,
         gains_db=radio_map.gains_db,
         radio_map=lambda: radio_map,
-        inset_m=inset_m,
     )
 
 

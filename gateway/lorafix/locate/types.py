@@ -55,6 +55,11 @@ class Model:
     exponent: float
     sigma: float
 
+    @property
+    def relative_error(self) -> float:
+        """The deviation of ln(distance) that one link leaves. Beyond 1 it is as good as unknown."""
+        return min(self.sigma / DB / self.exponent, 1)
+
 
 USUAL_MODEL = Model(rssi_at_1m=-35.0, exponent=2.9, sigma=5.0)  # the centre of the priors
 

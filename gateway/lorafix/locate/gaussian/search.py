@@ -18,6 +18,7 @@ from lorafix.locate.priors import WORTH
 from lorafix.locate.types import DB, USUAL_MODEL, Calibration, Options
 
 CLOSE_FIT_DB = 1.5  # with so little noise, a grid is too coarse
+SHARED_LINKS = 36.0  # links share a model's faults, so a map gains little from more than these to a node
 # Signs that anchors were put round the edge. Each is worth SIGN_LOG_ODDS for a factor of e beyond these:
 SPACING = 0.62  # the closest two anchors, over √(area / count); those dropped at random are closer
 SWELLING = 0.15  # the mean margin that walls and uneven antennas give a map, as a share of its span
@@ -31,17 +32,23 @@ class Estimate:
     shape: Floats  # (2, n): the layout by links alone
     unmirrored: frozenset[frozenset[str]]  # lines of anchors whose mirror image the links rule out
     free_xy: Floats  # (2, n): the layout if the anchors may stand anywhere
-    edge_xy: Floats  # and if they stand round the edge
-    on_edge: float = 0.0  # how likely that is
+    boxed_xy: Floats  # and if the site ends at them, or not far beyond
+    boxed: float = 0.0  # what that layout counts for
+    on_edge: float = 0.0  # the chance that the site ends at them
 
     @property
     def xy(self) -> Floats:
-        return self.free_xy + self.on_edge * (self.edge_xy - self.free_xy)
+        return self.free_xy + self.boxed * (self.boxed_xy - self.free_xy)
+
+    @property
+    def enclosed(self) -> float:
+        """The chance that an outline or the anchors show where the site ends."""
+        return 1.0 if isinstance(self.fit.objective.outline, Polygon) else self.on_edge
 
     def refitted(self, fit: Fit) -> "Estimate":
         """With both layouts moved as the likeliest one has."""
         shift_m = fit.state.xy - self.fit.state.xy
-        return replace(self, fit=fit, free_xy=self.free_xy + shift_m, edge_xy=self.edge_xy + shift_m)
+        return replace(self, fit=fit, free_xy=self.free_xy + shift_m, boxed_xy=self.boxed_xy + shift_m)
 
 
 def cold(
@@ -59,8 +66,7 @@ def cold(
         fit = settle(replace(fit.objective, trust=trust), fit.state)
     fit, unmirrored = _weigh_mirror(fit)
     estimate = Estimate(fit, correlated, shape, unmirrored, fit.state.xy, fit.state.xy)
-    # An anchor that was let go may have been a corner of the others' box.
-    return _weigh_edge(estimate) if polygon is None and not (in_line or network.released.any()) else estimate
+    return _boxed(estimate) if polygon is None and not in_line else estimate
 
 
 def fits_closely(network: Network, options: Options) -> bool:
@@ -135,29 +141,45 @@ def _weigh_mirror(fit: Fit) -> tuple[Fit, frozenset[frozenset[str]]]:
     return _better(fit, image, DECISIVE), frozenset([line.anchors] if told else [])
 
 
-def _weigh_edge(estimate: Estimate) -> Estimate:
-    """Fit again within the anchors' box, if they may have been put round the edge of the site."""
-    free, correlated = estimate.fit, estimate.correlated
-    network, span_m = free.objective.network, free.objective.network.span_m
+def _signs_of_edge(free: Fit) -> tuple[float, float]:
+    """Log odds that the anchors were put round the edge: by their spacing, and by the room beyond them."""
+    network = free.objective.network
+    if network.released.any():  # it may have been a corner of the others' box
+        return -math.inf, -math.inf
     points = [1, 1j] @ network.landmarks
     closest_m = min(np.abs(points[:k] - points[k]).min() for k in range(1, len(points)))
     spacing = closest_m * math.sqrt(len(points) / np.ptp(network.landmarks, axis=1).prod())
     spaced, filled = SIGN_LOG_ODDS * np.log(
-        [spacing / SPACING + 1e-9, SWELLING * span_m / free.state.margins_m.mean()]
+        [spacing / SPACING + 1e-9, SWELLING * network.span_m / free.state.margins_m.mean()]
     )
-    if spaced < 0 or filled < -DECISIVE:
+    return spaced, filled
+
+
+def _boxed(estimate: Estimate) -> Estimate:
+    """Fit again within a tighter box, if the anchors may stand round the edge or the map may be swollen."""
+    free, correlated = estimate.fit, estimate.correlated
+    network, (spaced, filled) = free.objective.network, _signs_of_edge(free)
+    box, deflated = Box.around(network.landmarks, network.span_m, WALL), 0.0
+    if correlated > 1 / 2 and network.dense:
+        # Links that err together swell a map, the more the rougher they are. So their case against the box
+        # is not heard, and only part of the room that they ask for is given.
+        on_edge = correlation.chance(min(spaced, filled))
+        room_m = free.state.margins_m * (1 - free.model().relative_error ** 2) * (1 - on_edge)
+        box = replace(box, offsets_m=box.offsets_m + room_m)
+        boxed = _from_centroids(free, box)
+        # A small mesh is hardly swollen, since its doubt draws it in.
+        deflated = (1 - on_edge) * network.size / (network.size + SHARED_LINKS)
+    elif spaced < 0 or filled < -DECISIVE:
         return estimate
-    box = Box.around(network.landmarks, span_m, WALL)
-    if correlated < 1 / 2:
-        edge = _from_layout(free, box, box.moved_in(free.state.xy))
-    else:  # Walls have bent the layout. A dense mesh starts afresh, but a wide one would buckle if held in.
-        edge = _from_centroids(free, box) if network.dense else free
-    # Links that err together swell a map, so their case against the box is not heard.
-    log_odds = min(spaced - (1 - correlated) * (edge.point.energy - free.point.energy), filled)
+    else:  # a wide mesh that walls have bent would buckle if it were held in
+        boxed = _from_layout(free, box, box.moved_in(free.state.xy)) if correlated < 1 / 2 else free
+        against = (1 - correlated) * (boxed.point.energy - free.point.energy)
+        on_edge = correlation.chance(min(spaced - against, filled))
     proven = network.size / (network.size + WORTH)  # few nodes prove little
     return replace(
         estimate,
-        fit=edge if log_odds > 0 else free,
-        edge_xy=edge.state.xy + correlated * (box.moved_in(edge.state.xy) - edge.state.xy),
-        on_edge=correlation.chance(log_odds) * proven,
+        fit=boxed if on_edge + deflated > 1 / 2 else free,
+        boxed_xy=boxed.state.xy + correlated * (box.moved_in(boxed.state.xy) - boxed.state.xy),
+        boxed=on_edge * proven + deflated,
+        on_edge=on_edge * proven,
     )

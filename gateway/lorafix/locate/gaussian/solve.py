@@ -7,6 +7,7 @@ from functools import cache
 import numpy as np
 
 from lorafix.arrays import Flags, Floats, Indices
+from lorafix.limits import FEWEST_ANCHORS
 from lorafix.locate import place_prior, placement
 from lorafix.locate.areas import Areas
 from lorafix.locate.belief import summarise, summarise_gaussians
@@ -19,13 +20,11 @@ from lorafix.locate.gaussian.radius import gaussian_radius
 from lorafix.locate.grid import Grid
 from lorafix.locate.network import Network
 from lorafix.locate.placement import Placement
-from lorafix.locate.position import Estimates
+from lorafix.locate.position import NO_ZONE, Estimates
 from lorafix.locate.priors import EXCEPTIONS, GAIN_DB, RARE
 from lorafix.locate.propagation import Places, Propagation
 from lorafix.locate.radio_map import RadioMap
 from lorafix.locate.types import DB, Calibration, Options
-
-FEW_LINKS = 4  # a node with no more may have a second place that fits
 
 
 def solve(
@@ -50,7 +49,7 @@ def solve(
 
     @cache
     def radio_map() -> RadioMap:
-        made = _radio_map(estimate.fit, grid(), estimate.on_edge > 1 / 2)
+        made = _radio_map(estimate.fit, grid(), estimate.boxed > 1 / 2)
         placement.settle(made, network, np.arange(network.size), estimates)
         return made
 
@@ -63,8 +62,7 @@ def solve(
         lambda: suspects.find(estimate),
         estimate.correlated,
         estimate.unmirrored,
-        # The sampler keeps this map's size, which is known only if all four walls are.
-        radius_m * estimate.correlated * (1 - estimate.on_edge**4) * (polygon is None),
+        estimate.enclosed,
     )
 
 
@@ -79,7 +77,8 @@ def _doubtful(fit: Fit) -> Indices:
     squares = np.minimum(point.residual_db**2 / point.noise_db2, (2 * RARE) ** 2)
     squares[pairs.measured :] *= (point.residual_db[pairs.measured :] * pairs.side > 0) * _silence_tells(fit)
     odd = np.maximum(pairs.total(squares) / network.degree, np.abs(fit.state.nodes[GAIN]) / GAIN_DB) > RARE
-    return np.flatnonzero((odd | (network.degree <= FEW_LINKS)) & ~network.anchored)
+    few = network.degree <= FEWEST_ANCHORS + 1  # with one link to spare, a second place may fit
+    return np.flatnonzero((odd | few) & ~network.anchored)
 
 
 def _on_grid(fit: Fit, grid: Callable[[], Grid]) -> tuple[Indices, Estimates, Floats, Floats]:
@@ -103,18 +102,18 @@ def _moved(fit: Fit, nodes: Indices, xy: Floats, cell_m: Floats) -> Fit | None:
     return trial if trial.point.energy < fit.point.energy else None
 
 
-def _region(fit: Fit, grid: Grid, on_edge: bool) -> Flags:
-    """The cells within the outline, or else within the box that the nodes were found to fill."""
+def _region(fit: Fit, grid: Grid, boxed: bool) -> Flags:
+    """The cells within the outline, or else in the zones and the box that the nodes were found to fill."""
     if not isinstance(box := fit.objective.outline, Box):
         return grid.on_site
-    margins_m = 0 if on_edge else fit.state.margins_m + box.usual_m
+    margins_m = 0 if boxed else fit.state.margins_m + box.usual_m
     inside: Flags = (
         box.beyond((grid.xy - fit.objective.network.origin).T, margins_m)[0].max(axis=0) < grid.size_m / 2
     )
-    return inside
+    return inside | (grid.zone != NO_ZONE)
 
 
-def _radio_map(fit: Fit, grid: Grid, on_edge: bool = False) -> RadioMap:
+def _radio_map(fit: Fit, grid: Grid, boxed: bool = False) -> RadioMap:
     network, state, model = fit.objective.network, fit.state, fit.model()
     heights_m = network.heights - math.sqrt(state.shared[HEIGHT]) * network.unlevelled
     values = np.array([model.rssi_at_1m, DB * model.exponent, -10, 0, 0, 0])
@@ -122,7 +121,7 @@ def _radio_map(fit: Fit, grid: Grid, on_edge: bool = False) -> RadioMap:
     return RadioMap(
         Propagation(grid, values),
         Places.cells(grid, float(np.median(heights_m[loose])) if loose.any() else 0),
-        place_prior.within(grid, _region(fit, grid, on_edge)),
+        place_prior.within(grid, _region(fit, grid, boxed)),
         network.meshed,
         usual_dbm=network.median_dbm,
         shadowing_db2=state.shadowing_db2,

@@ -15,7 +15,7 @@ from lorafix.locate.types import Calibration, Links, Notice, Options, Solution
 from lorafix.site.model import Site
 
 SURELY = 0.9  # the chance of being still at its reference from which a node serves a mesh as an anchor
-LASTING_DOUBT = 0.3  # the power of the unaided radius that stays in a mesh's: walls still bend its map
+LASTING_DOUBT = 0.25  # the power of the unaided radius that stays in a mesh's: walls still bend its map
 USUAL_MISFITS = 0.02  # the share of a large survey that fits badly, and is left out in silence
 
 

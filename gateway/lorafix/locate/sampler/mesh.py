@@ -1,10 +1,12 @@
 """Learning a site from a mesh by Gibbs sampling: places are drawn and the map is fitted, in turn."""
 
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
 from lorafix.arrays import Floats, Indices
+from lorafix.locate import correlation
 from lorafix.locate.belief import draw, normalised
 from lorafix.locate.grid import Grid
 from lorafix.locate.network import Network
@@ -16,6 +18,13 @@ from lorafix.locate.types import Options
 SWEEPS = 60  # of which a third is burn-in
 BLOCKS = 4  # of nodes, drawn one after another
 REFIT = 3  # sweeps between fits of a map with a field, which are costly
+BENT = 0.2  # the residuals' correlation in a building whose walls the map does not explain
+
+
+class Learned(NamedTuple):
+    radio_map: RadioMap  # the mean one, at the last draw's places
+    beliefs: Table  # (other nodes, cells)
+    bent: float  # from 0 to 1: how much of a building's bending is left in them
 
 
 def learn(
@@ -25,8 +34,7 @@ def learn(
     start: tuple[Floats, Indices],
     prior: Table,
     shapes: int = 0,
-) -> tuple[RadioMap, Table]:
-    """The mean radio map, at the last draw's places, and the mean (other nodes, cells) beliefs."""
+) -> Learned:
     calibrator = Calibrator(network, grid, options, start, prior, np.zeros(network.size), shapes)
     radio_map, random, whole = calibrator.map, np.random.default_rng(0), np.ones((1, network.size))
     anchors = np.count_nonzero(network.anchored)
@@ -39,7 +47,7 @@ def learn(
         offered, worth = parts[sweep % len(parts)]
         cells, log_prior = radio_map.cells.rows(offered), np.log(prior[offered] * worth + 1e-36)
         if not shapes or sweep % REFIT == 0:
-            calibrator.fit(radio_map.places, whole)
+            residual_db = calibrator.fit(radio_map.places, whole)[0]
             tables, moved = radio_map.tables(calibrator.sources, cells=cells), None
             evidence = evidence._replace(gain_db2=radio_map.gain_db2 + network.power_db2[anchors:])
         burnt_in = 3 * sweep >= SWEEPS
@@ -59,4 +67,11 @@ def learn(
         if burnt_in:
             kept.append((radio_map.propagation.values, radio_map.gains_db.copy()))
     values, gains_db = (np.mean(each, axis=0) for each in zip(*kept, strict=True))
-    return replace(radio_map, propagation=Propagation(grid, values), gains_db=gains_db), beliefs / len(kept)
+    places = radio_map.places
+    side_by_side = np.array([places.x + places.floor * 2 * np.ptp(places.x), places.y])  # the floors
+    found, _ = correlation.measured(network, network.a, network.b, residual_db, side_by_side)
+    return Learned(
+        replace(radio_map, propagation=Propagation(grid, values), gains_db=gains_db),
+        beliefs / len(kept),
+        min(max(found / BENT, 0), 1) ** 2,
+    )

@@ -8,14 +8,15 @@ import numpy as np
 
 from lorafix.arrays import Flags, Floats
 from lorafix.limits import FEWEST_ANCHORS
-from lorafix.locate import correlation, place_prior, placement
+from lorafix.locate import place_prior, placement
 from lorafix.locate.belief import summarise, summarise_gaussians
+from lorafix.locate.drift import LEAST_BENT, bounded, drift_m
 from lorafix.locate.grid import SHAPES, Grid, in_core
 from lorafix.locate.network import Network
 from lorafix.locate.placement import Placement
 from lorafix.locate.position import Estimates
 from lorafix.locate.priors import SAMPLE
-from lorafix.locate.propagation import LEVEL, SLOPE, WALL
+from lorafix.locate.propagation import LEVEL, SLOPE
 from lorafix.locate.radio_map import RadioMap
 from lorafix.locate.sampler import mesh, storeys, tags
 from lorafix.locate.sampler.calibration import walled
@@ -32,21 +33,22 @@ def solve(network: Network, grid: Grid, options: Options, start: Placement | Non
     xy = network.anchors_xy.T[anchored] + network.origin
     estimates.put(anchored, summarise_gaussians(grid.areas, xy, np.zeros(len(xy)), network.floor[anchored]))
     if not network.meshed:
-        radio_map = tags.learn(part, grid, options)
+        radio_map, bent = tags.learn(part, grid, options), 0.0
     else:
         if start is not None:
-            first_xy, inherited_m = start.estimates.xy, inherited_m + start.inset_m
-            radio_map, beliefs = _continued(start, sampled, part, grid, options)
+            radio_map, beliefs, bent = _continued(start, sampled, part, grid, options)
         else:
             first_xy, floor, radius_m = storeys.first_places(network, grid, options)
             prior = place_prior.usual(grid, xy, floor[anchored], place_prior.margin_shares(grid, xy))
-            radio_map, beliefs = mesh.learn(part, grid, options, (first_xy[sampled], floor[sampled]), prior)
+            first = first_xy[sampled], floor[sampled]
+            radio_map, beliefs, bent = mesh.learn(part, grid, options, first, prior)
             # The sampler keeps the slow errors of a wide mesh's start, unless walls mend them.
             inherited_m = radius_m * (not grid.areas.zones and not network.dense)
         estimates.put(sampled & ~anchored, summarise(grid, beliefs))
-        # The map is as doubtful as its bending by walls, floors or the field.
-        bent_m = np.linalg.norm((estimates.xy - first_xy)[sampled]) / math.sqrt(part.size)
-        inherited_m = np.hypot(inherited_m, bent_m)
+        if radio_map.propagation.shapes or not (grid.areas.zones and walled(radio_map)):
+            bent = max(bent, LEAST_BENT)
+            if start is not None:
+                inherited_m = _inherited_m(start, estimates, sampled)
     radio_map = placement.widened(radio_map, network, sampled)
     placement.settle(radio_map, network, np.flatnonzero(np.isfinite(estimates.radius95)), estimates)
     placement.place_the_rest(radio_map, network, estimates)
@@ -60,16 +62,20 @@ def solve(network: Network, grid: Grid, options: Options, start: Placement | Non
     if start is not None and radio_map.propagation.shapes:  # the field takes over part of the path loss
         model = start.model
     correlated = start.correlated if start else float(network.meshed)
-    if grid.areas.zones and walled(radio_map) and not radio_map.propagation.shapes:
-        # Links err together less, the more of their loss is owed to walls that are drawn.
-        correlated *= max(1 - float(radio_map.propagation.values[WALL]) / model.sigma, 0)
-    drift_m = correlation.drift_m(network, estimates.xy.T - network.origin[:, None], model, correlated)
-    estimates.radius95[:] = np.hypot(estimates.radius95, np.hypot(drift_m, inherited_m)) * ~anchored
+    drifted_m = drift_m(network, (estimates.xy - network.origin).T, model, bent)
+    drifted_m = bounded(drifted_m, 2 * grid.half_diagonal_m, start.enclosed if start else grid.outlined)
+    estimates.radius95[:] = np.hypot(estimates.radius95, np.hypot(drifted_m, inherited_m)) * ~anchored
     suspects = partial(_suspects, radio_map, network)
     result = Placement(network, estimates, radio_map.gains_db, model, lambda: radio_map, suspects, correlated)
     if start is not None:
         return replace(result, unmirrored=start.unmirrored)
     return replace(result, least_radius_m=radio_map.least_radius_m)
+
+
+def _inherited_m(start: Placement, estimates: Estimates, sampled: Flags) -> Floats:
+    """A field is as doubtful as it has moved the map. It keeps the map's size, which takes all four walls."""
+    moved_m = np.linalg.norm((estimates.xy - start.estimates.xy)[sampled]) / math.sqrt(sampled.sum())
+    return np.hypot(moved_m, start.estimates.radius95 * start.correlated * (1 - start.enclosed**4))
 
 
 def _suspects(radio_map: RadioMap, network: Network) -> list[frozenset[str]]:
@@ -91,16 +97,14 @@ def field_shows(start: Placement) -> bool:
     return start.correlated > 0.5 and start.network.dense and len(start.network.a) >= FIELD_PAIRS
 
 
-def _continued(
-    start: Placement, sampled: Flags, part: Network, grid: Grid, options: Options
-) -> tuple[RadioMap, Floats]:
+def _continued(start: Placement, sampled: Flags, part: Network, grid: Grid, options: Options) -> mesh.Learned:
     shapes, prior = SHAPES * field_shows(start), start.radio_map().prior
     if shapes:  # so many links that err together would outvote any odds against being just outside
         density = prior / grid.size_m**2
         prior = prior * ((density > density.max() / 2) | (grid.beyond > 1))
     first = start.estimates.xy[sampled], start.estimates.floor[sampled]
-    radio_map, beliefs = mesh.learn(part, grid, options, first, prior, shapes)
-    return replace(radio_map, prior=start.radio_map().prior), beliefs
+    learned = mesh.learn(part, grid, options, first, prior, shapes)
+    return learned._replace(radio_map=replace(learned.radio_map, prior=start.radio_map().prior))
 
 
 def _sampled(network: Network) -> Flags:
