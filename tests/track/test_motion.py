@@ -38,7 +38,7 @@ def covers(rig, node, at):
 def test_a_node_that_circles_is_inside_its_radius_and_moves_nobody_else(metres_a_round, shadowing_db):
     rig, inside = Rig(), []
     rig.talk(EVERYONE | {"9": (16.0, 10.0)}, 20, shadowing_db=shadowing_db)
-    before = {node: rig.xy(node) for node in THINGS}
+    before = {node: (rig.xy(node), last(rig, node)["radius95"]) for node in THINGS}
     for step in range(1, 141):
         turn = step * metres_a_round / 6
         at = 10 + 6 * math.cos(turn), 10 + 6 * math.sin(turn)
@@ -46,7 +46,9 @@ def test_a_node_that_circles_is_inside_its_radius_and_moves_nobody_else(metres_a
         inside.append(covers(rig, "9", at))
     assert sum(inside) >= 0.9 * len(inside)
     assert rig.movers() == {"9"}
-    assert all(covers(rig, node, at) for node, at in before.items())
+    for node, (at, radius_m) in before.items():
+        assert covers(rig, node, THINGS[node])
+        assert math.dist(rig.xy(node), at) <= radius_m + last(rig, node)["radius95"]
 
 
 @pytest.mark.parametrize("interval_s", [1, 60, 3600])

@@ -15,7 +15,7 @@ from lorafix.locate.types import Model
 
 SMOOTHNESS = 1.5  # the variogram's power: 1 for a random walk, and 2 for a map that only turns or swells
 DRIFT = 0.1  # its height at one link's length, over the variance of that length
-BENDING = 10.0  # and what walls that nothing explains add to it
+BENDING = 10.0  # and what walls add to that, where the model does not explain them
 LEAST_BENT = 0.25  # the share of that which stays unless the walls are drawn
 
 
@@ -25,9 +25,8 @@ def drift_m(network: Network, xy: Floats, model: Model, bent: float) -> Floats:
         return np.zeros(network.size)
     link_m = float(np.median(np.hypot(*(xy[:, network.a] - xy[:, network.b])))) or 1.0
     points, loose = [1, 1j] @ xy / link_m, ~network.anchored
-    anchors = np.unique(
-        network.a[~loose[network.a] & loose[network.b]]
-    )  # one that only anchors hear pins none
+    pinning = ~loose[network.a] & loose[network.b]  # an anchor that only other anchors hear pins nothing
+    anchors = np.unique(network.a[pinning])
     if len(anchors) > SAMPLE:
         anchors = anchors[far_apart(xy[:, anchors], SAMPLE)[0]]
     # The last row makes the weights add up to 1. The nugget lets anchors share a place.

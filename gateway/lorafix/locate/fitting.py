@@ -97,6 +97,6 @@ def _astray(found: Placement) -> Flags:
     loose = ~network.anchored & ~network.released
     if not loose.any():
         return loose
-    weak = network.total(1.0 * (network.rssi_dbm >= network.median_dbm)) == 0
+    weak = network.total(np.where(network.rssi_dbm < network.median_dbm, 0.0, 1.0)) == 0
     astray: Flags = loose & weak & (radius_m > max(network.span_m / 2, RARE * np.median(radius_m[loose])))
     return astray

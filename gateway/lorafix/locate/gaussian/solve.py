@@ -49,7 +49,7 @@ def solve(
 
     @cache
     def radio_map() -> RadioMap:
-        made = _radio_map(estimate.fit, grid(), estimate.boxed > 1 / 2)
+        made = _radio_map(estimate.fit, grid(), estimate.boxed > 1 / 2, estimate.on_edge)
         placement.settle(made, network, np.arange(network.size), estimates)
         return made
 
@@ -102,18 +102,19 @@ def _moved(fit: Fit, nodes: Indices, xy: Floats, cell_m: Floats) -> Fit | None:
     return trial if trial.point.energy < fit.point.energy else None
 
 
-def _region(fit: Fit, grid: Grid, boxed: bool) -> Flags:
-    """The cells within the outline, or else in the zones and the box that the nodes were found to fill."""
+def _density(fit: Fit, grid: Grid, boxed: bool, on_edge: float) -> Flags | Floats:
+    """Even within the outline, or else within the box that the nodes were found to fill.
+
+    Zones beyond that box count too, unless the site ends at the anchors and they were drawn generously.
+    """
     if not isinstance(box := fit.objective.outline, Box):
         return grid.on_site
     margins_m = 0 if boxed else fit.state.margins_m + box.usual_m
-    inside: Flags = (
-        box.beyond((grid.xy - fit.objective.network.origin).T, margins_m)[0].max(axis=0) < grid.size_m / 2
-    )
-    return inside | (grid.zone != NO_ZONE)
+    beyond_m = box.beyond((grid.xy - fit.objective.network.origin).T, margins_m)[0].max(axis=0)
+    return np.where(beyond_m < grid.size_m / 2, 1.0, (grid.zone != NO_ZONE) * (1 - on_edge))
 
 
-def _radio_map(fit: Fit, grid: Grid, boxed: bool = False) -> RadioMap:
+def _radio_map(fit: Fit, grid: Grid, boxed: bool = False, on_edge: float = 0.0) -> RadioMap:
     network, state, model = fit.objective.network, fit.state, fit.model()
     heights_m = network.heights - math.sqrt(state.shared[HEIGHT]) * network.unlevelled
     values = np.array([model.rssi_at_1m, DB * model.exponent, -10, 0, 0, 0])
@@ -121,7 +122,7 @@ def _radio_map(fit: Fit, grid: Grid, boxed: bool = False) -> RadioMap:
     return RadioMap(
         Propagation(grid, values),
         Places.cells(grid, float(np.median(heights_m[loose])) if loose.any() else 0),
-        place_prior.within(grid, _region(fit, grid, boxed)),
+        place_prior.within(grid, _density(fit, grid, boxed, on_edge)),
         network.meshed,
         usual_dbm=network.median_dbm,
         shadowing_db2=state.shadowing_db2,

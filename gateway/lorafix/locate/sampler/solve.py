@@ -75,7 +75,7 @@ def solve(network: Network, grid: Grid, options: Options, start: Placement | Non
 def _inherited_m(start: Placement, estimates: Estimates, sampled: Flags) -> Floats:
     """A field is as doubtful as it has moved the map. It keeps the map's size, which takes all four walls."""
     moved_m = np.linalg.norm((estimates.xy - start.estimates.xy)[sampled]) / math.sqrt(sampled.sum())
-    return np.hypot(moved_m, start.estimates.radius95 * start.correlated * (1 - start.enclosed**4))
+    return np.hypot(start.estimates.radius95 * (start.correlated * (1 - start.enclosed**4)), float(moved_m))
 
 
 def _suspects(radio_map: RadioMap, network: Network) -> list[frozenset[str]]:
