@@ -7,6 +7,7 @@ import numpy as np
 from benchmarks.sites import Plan, build, rectangle
 from lorafix.locate import network
 from lorafix.locate.drift import bounded, drift_m
+from lorafix.locate.solver import solve
 from lorafix.locate.types import USUAL_MODEL
 
 PLAN = Plan(12, 4, rectangle(20, 20))
@@ -46,3 +47,12 @@ def test_only_known_walls_bound_a_radius():
     radius_m = np.array([1.0, 1000.0])
     assert np.allclose(bounded(radius_m, 100, enclosed=1), [1, 50], rtol=0.01)
     assert np.array_equal(bounded(radius_m, 100, enclosed=0), radius_m)
+
+
+def test_a_node_placed_among_a_mesh_shares_its_doubt():
+    scene = build(PLAN, 0, PLAN.corners)
+    solution = solve(scene.links(), scene.site())
+    near_m = solution.radio_map.radius_near(solution.xy[4:])
+    assert np.allclose(near_m, solution.radius95[4:], rtol=0.3)
+    tags = build(replace(PLAN, tags=True), 0, PLAN.corners)
+    assert not solve(tags.links(), tags.site()).radio_map.radius_near(solution.xy).any()

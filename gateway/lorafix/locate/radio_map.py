@@ -1,5 +1,6 @@
 """What has been learned of a site, as the likelihood of a node's links in every cell of the grid."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -9,6 +10,7 @@ import numpy as np
 
 from lorafix.arrays import Flags, Floats, Indices
 from lorafix.locate import sharing
+from lorafix.locate.belief import COVERAGE
 from lorafix.locate.grid import Grid
 from lorafix.locate.priors import EXCEPTIONS, TAILS
 from lorafix.locate.propagation import Places, Propagation, Table
@@ -102,6 +104,16 @@ class RadioMap:
         level_dbm = self.propagation.path(self.places.rows((sources, None)), points).level_dbm
         expected: Floats = level_dbm.T + self.gains_db[sources]
         return expected
+
+    def radius_near(self, xy: Floats) -> Floats:
+        """For (n, 2) points, the radius of a mesh's nodes around each, whose errors a node there shares."""
+        nodes = self.places.rows((self.places.anchored == 0) & self.meshed)
+        if not len(nodes.x):
+            return np.zeros(len(xy))
+        x, y = (xy - self.grid.xy[0]).T[:, :, None]
+        weight = ((x - nodes.x) ** 2 + (y - nodes.y) ** 2 + nodes.blur_m2) ** -2
+        radius_m: Floats = np.sqrt(weight @ nodes.blur_m2 / weight.sum(axis=1) * -math.log(1 - COVERAGE))
+        return radius_m
 
     def tables(self, sources: Indices, places: Places | None = None, cells: Places | None = None) -> Tables:
         """For these rows. `places` stands in for theirs if they have moved, and `cells` for the grid's."""

@@ -1,8 +1,8 @@
 """What goes into a solve and what comes out. Metres, dBm and dB throughout."""
 
 import math
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Literal
 
 import numpy as np
@@ -114,6 +114,19 @@ class Solution:
 
     def positions(self, site: Site) -> list[Position]:
         return self.estimates.positions(site, self.nodes, self.status)
+
+    def only(self, names: Sequence[str]) -> "Solution":
+        """The rows of these nodes."""
+        row, kept = {name: k for k, name in enumerate(self.nodes)}, set(names)
+        rows = np.array([row[name] for name in names], np.intp)
+        return replace(
+            self,
+            nodes=tuple(names),
+            estimates=self.estimates.rows(rows),
+            status=tuple(self.status[k] for k in rows),
+            gains_db=self.gains_db[rows],
+            reasons={name: why for name, why in self.reasons.items() if name in kept},
+        )
 
     def calibration(self) -> Calibration:
         """A start for a later solve. It holds the usual model until links have shown another."""

@@ -27,7 +27,7 @@ class Job(NamedTuple):
         links = snapshot.links()
         loose = {name: replace(self.site.nodes[name], position=None, floor=None) for name in self.carried}
         site = replace(self.site, nodes={**self.site.nodes, **loose}) if loose else self.site
-        solution = solve(links, site, self.options, self.previous, self.moved, survey=self.survey)
+        solution = self._solve(links, site)
         radio_map = solution.radio_map  # made here, since it may take a while
         if radio_map and snapshot.trails and not (radio_map.meshed or self.survey):
             radio_map = refitted(radio_map, snapshot.trails, snapshot.fading_db, self.options)
@@ -38,3 +38,11 @@ class Job(NamedTuple):
         ]
         warnings, made = (*solution.warnings, *notices), (lambda: radio_map) if radio_map else None
         return links, replace(solution, warnings=warnings, make_radio_map=made)
+
+    def _solve(self, links: Links, site: Site) -> Solution:
+        """With the help of the footprints, which get no rows. The comparison methods take none."""
+        if not self.snapshot.footprints or self.options.method != "auto":
+            return solve(links, site, self.options, self.previous, self.moved, survey=self.survey)
+        aided = self.snapshot.links(footprints=True)
+        solution = solve(aided, site, self.options, self.previous, self.moved, survey=self.survey)
+        return solution.only(list(dict.fromkeys((*links.nodes, *site.anchors))))

@@ -49,6 +49,7 @@ class Transitions(NamedTuple):
     moved: Flags
     stopped: Flags
     former_s: Floats  # for a node that moved: its last reading at the place that it left
+    sent: dict[int, Readings]  # and, unless it is a tag, what it sent from there
 
 
 class MotionStates:
@@ -107,7 +108,7 @@ class MotionStates:
         nodes, window, size = self.nodes, self.window, len(self.nodes)
         new, born = self.current(new), np.isinf(nodes["arrived_s"])
         heard = self._take(new)
-        changes = Transitions(heard, np.zeros(size, bool), np.zeros(size, bool), np.full(size, np.nan))
+        changes = Transitions(heard, np.zeros(size, bool), np.zeros(size, bool), np.full(size, np.nan), {})
 
         followed = nodes["followed"].copy()
         nodes["surprise"][new.rx[new.adaptive_power]] = 0  # LoRaWAN gateways are on masts, and hear too many
@@ -118,8 +119,7 @@ class MotionStates:
             judged = np.flatnonzero((suspects[tx] & ~moving[rx]) | (suspects[rx] & ~moving[tx]))
             moves = find_moves(window.readings(judged), suspects, anchors, self.since_s, followed, self.noise)
             if len(moves.nodes):
-                changes.moved[moves.nodes] = True
-                changes.former_s[moves.nodes] = self._leave(moves.nodes, moves.time_s)
+                self._leave(moves.nodes, moves.time_s, changes)
 
         if not (born & heard).any() and not nodes["followed"].any():
             return changes
@@ -160,8 +160,8 @@ class MotionStates:
         nodes["calm"] = calm.clip(-CALM_NATS, CALM_NATS)
         return np.bincount(ends, minlength=size) > 0
 
-    def _leave(self, movers: Indices, time_s: Floats) -> Floats:
-        """End these nodes' stays. Returns the time of each one's last reading from its former place."""
+    def _leave(self, movers: Indices, time_s: Floats, changes: Transitions) -> None:
+        """End these nodes' stays, and note that in `changes`."""
         nodes, size = self.nodes, len(self.nodes)
         links = self.window.touching(np.isin(np.arange(size), movers))
         left = self.window.readings(links)
@@ -171,6 +171,9 @@ class MotionStates:
         for ends in (left.tx, left.rx):
             before = left.time_s < nodes["moved_s"][ends]
             np.maximum.at(former_s, ends[before], left.time_s[before])
+        changes.moved[movers], changes.former_s[movers] = True, former_s[movers]
+        sent_before = left.time_s < nodes["moved_s"][left.tx]
+        changes.sent.update({k: left.rows(sent_before & (left.tx == k)) for k in movers[~self.tags[movers]]})
         self.window.cut(links, nodes["moved_s"])
         nodes["followed"][movers] = True
         nodes["moves"][movers] += 1
@@ -182,7 +185,6 @@ class MotionStates:
         earlier = np.where(nodes["moves"][movers] > 1, nodes["noticed"][movers], 0)
         gap = np.where(drifting, np.maximum(since_last.clip(max=DEPTH), earlier + rounds), 0)
         nodes["noticed"][movers] = np.maximum(rounds, gap / 2)
-        return former_s[movers]
 
     def _calm_nats(self, step_db: Floats) -> Floats:
         """For each step from a link's last reading, the log odds that the multipath has stayed the same."""

@@ -113,7 +113,8 @@ class Pipeline:
         self._track(now_s)
         snapshot, moved, tracker.moved = tracker.snapshot(now_s), tracker.moved, set()
         moved.update(self.roster.names[k] for k in np.flatnonzero(self.records.states.moving).tolist())
-        self._schedule.solving(now_s, self.window.links, eager=snapshot.early or bool(snapshot.trails))
+        eager = bool(snapshot.early or snapshot.trails or snapshot.footprints)
+        self._schedule.solving(now_s, self.window.links, eager)
         carried = frozenset(self.records.carried)
         return Job(
             snapshot, self.site, self._options, self.previous, moved, carried, self._survey, self._epoch

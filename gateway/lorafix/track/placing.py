@@ -111,10 +111,10 @@ class Placer:
     ) -> Placed:
         """The estimates as they are published. It also notes which of these nodes have left the site."""
         moved = np.isfinite(self._states.nodes["moved_s"][index])
-        self._records.nodes["away"][index] = (
-            (self.roaming.left(belief) > 0.5) & moved & self._states.tags[index]
-        )
+        self._records.nodes["outside"][index] = outside = (self.roaming.left(belief) > 0.5) & moved
+        self._records.nodes["away"][index] = outside & self._states.tags[index]
         status: list[Status] = ["ambiguous" if each else "located" for each in found.ambiguous.tolist()]
+        found = found._replace(radius95=np.maximum(found.radius95, self._sightings.map.radius_near(found.xy)))
         widened = self.roaming.widened(found, self._states.unnoticed_db[index])
         return Placed(index, widened, status, in_transit, (rounds < FIRST_ROUNDS) & ~moved)
 

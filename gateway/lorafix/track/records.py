@@ -7,6 +7,7 @@ from lorafix.locate.position import Estimates
 from lorafix.readings.roster import Roster
 from lorafix.track.changes import LONGEST_STAY_S
 from lorafix.track.following import Follower
+from lorafix.track.footprints import Footprints
 from lorafix.track.motion import MotionStates
 from lorafix.track.outages import Outages
 
@@ -15,11 +16,12 @@ _NODE = np.dtype(
         ("solved_s", "f8"),  # its `moved_s` in the solve that placed it; NaN if the map does not hold it
         ("placed", "f8"),  # the rounds behind its estimate
         ("anchor", "?"),  # and not found elsewhere
-        ("away", "?"),  # a tag that has left the site. A solve would put it back indoors, with a low gain
+        ("outside", "?"),  # it has left the site
+        ("away", "?"),  # and is a tag. A solve would put it back indoors, with a low gain
         ("gain_db", "f8"),  # from its former places, which tells a node that is far away from a weak one
     ]
 )
-_NEW = np.array((np.nan, 0, False, False, np.nan), _NODE)
+_NEW = np.array((np.nan, 0, False, False, False, np.nan), _NODE)
 
 
 class NodeRecords:
@@ -27,7 +29,7 @@ class NodeRecords:
 
     def __init__(self, roster: Roster) -> None:
         self.roster, self.states = roster, MotionStates()
-        self.follower, self.outages = Follower(), Outages(roster)
+        self.follower, self.outages, self.footprints = Follower(), Outages(roster), Footprints()
         self.nodes = np.full(0, _NEW)
         self.stays = Estimates.unlocated(0)  # where each node last stood
         self.carried: set[str] = set()  # anchors that were seen to move, and are not where the user says
@@ -55,7 +57,7 @@ class NodeRecords:
 
     def forget(self, index: int) -> None:
         self.grow()
-        for part in self.states, self.outages, self.follower:
+        for part in self.states, self.outages, self.follower, self.footprints:
             part.forget(index)
         self.nodes[index] = _NEW
         self.stays.put(np.array([index]), Estimates.unlocated(1))

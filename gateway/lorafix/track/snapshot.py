@@ -10,6 +10,7 @@ from lorafix.locate.averaging import average
 from lorafix.locate.types import Links
 from lorafix.readings.columns import Readings
 from lorafix.readings.roster import Roster
+from lorafix.track.footprints import with_footprints
 from lorafix.track.motion import MotionStates
 
 FIRST_ROUNDS = 2.5  # a link that has not been heard after this many rounds is out of reach
@@ -26,22 +27,29 @@ class Snapshot(NamedTuple):
     moved_s: Floats
     rounds: Floats
     trails: Readings | None
+    footprints: list[Readings]
     fading_db: float
     early: bool  # the site is sparse, and it is too soon to tell which of its pairs are out of reach
 
-    def links(self) -> Links:
-        """Among the nodes that have readings."""
-        readings = self.readings
+    def links(self, footprints: bool = False) -> Links:
+        """Among the nodes that have readings. The silence of `footprints` means nothing."""
+        readings = with_footprints(self.readings, self.footprints) if footprints else self.readings
         used = np.zeros(len(readings.nodes), bool)
         used[readings.tx] = used[readings.rx] = True
         number, kept = np.cumsum(used) - 1, np.flatnonzero(used)
         names = tuple(readings.nodes[k] for k in kept.tolist())
         renumbered = replace(readings, nodes=names, tx=number[readings.tx], rx=number[readings.rx])
-        return average(renumbered, transmits=self.transmits[kept], listens=self.listens[kept])
+        transmits, listens = np.pad([self.transmits, self.listens], ((0, 0), (0, len(self.footprints))))
+        return average(renumbered, transmits=transmits[kept], listens=listens[kept])
 
 
 def take_snapshot(
-    states: MotionStates, roster: Roster, up_since_s: Floats, left_out: Flags, now_s: float
+    states: MotionStates,
+    roster: Roster,
+    up_since_s: Floats,
+    left_out: Flags,
+    footprints: list[Readings],
+    now_s: float,
 ) -> Snapshot:
     """`up_since_s` has the end of each gateway's last outage, and NaN for other nodes."""
     _drop_stale_links(states, roster)
@@ -58,7 +66,7 @@ def take_snapshot(
     readings = window.readings(np.flatnonzero(~left_out[window.tx] & ~left_out[window.rx]))
     trails = states.trails.readings(moved_s)
     return Snapshot(
-        readings, transmits, listens, moved_s, rounds, trails, states.noise.fading_db, bool(early)
+        readings, transmits, listens, moved_s, rounds, trails, footprints, states.noise.fading_db, bool(early)
     )
 
 

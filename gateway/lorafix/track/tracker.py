@@ -8,6 +8,7 @@ from lorafix.locate.types import Solution
 from lorafix.readings.columns import Readings
 from lorafix.site.model import Site
 from lorafix.track.following import Follower
+from lorafix.track.footprints import Footprints
 from lorafix.track.placing import Placed, Placer
 from lorafix.track.records import NodeRecords
 from lorafix.track.schedule import MORE_LINKS
@@ -51,6 +52,7 @@ class NodeTracker:
 
     def forget_map(self) -> None:
         self._records.carried.clear()
+        self._records.footprints = Footprints()
         self._placer, self._records.nodes["gain_db"], self._records.nodes["away"] = None, np.nan, False
 
     def step(self, new: Readings) -> list[Placed]:
@@ -59,6 +61,10 @@ class NodeTracker:
         nodes, names, was_moving = records.nodes, records.roster.names, states.moving
         found = states.step(new, nodes["anchor"])
         records.outages.note(new)
+        for index, sent in found.sent.items():
+            if len(sent) and not nodes["outside"][index]:  # the map knows nothing of the outer wall
+                listeners = ~states.tags & ~states.moving & (states.nodes["heard_s"] >= sent.time_s.min())
+                records.footprints.add(sent, listeners, nodes["anchor"])
         self.moved.update(names[k] for k in np.flatnonzero(found.moved | (was_moving & found.stopped)))
         for index in np.flatnonzero(found.stopped).tolist():
             records.follower.forget(index)
@@ -87,7 +93,11 @@ class NodeTracker:
         records.grow()
         self._solving_links = self._states.window.links
         left_out = records.nodes["away"] | (records.nodes["anchor"] & self._states.moving)
-        return take_snapshot(self._states, records.roster, records.outages.up_since_s, left_out, now_s)
+        footprints = records.footprints.current(self._states.nodes["moved_s"], now_s)
+        if self._states.noise.shadowing_db < self._states.noise.fading_db:
+            footprints = []  # with so little multipath, more packets teach more than more places do
+        up_since_s = records.outages.up_since_s
+        return take_snapshot(self._states, records.roster, up_since_s, left_out, footprints, now_s)
 
     def solved(self, snapshot: Snapshot, solution: Solution) -> list[Placed]:
         """Take up the solve's radio map, and its estimates for the nodes that have not moved since."""

@@ -85,19 +85,13 @@ def _mesh(
 
 def _only(aided: Solution, unaided: Solution, site: Site) -> Solution:
     """The rows of the real nodes. Only the user's own anchors can be said to have moved."""
-    row = {name: k for k, name in enumerate(aided.nodes)}
-    rows = np.array([row[name] for name in unaided.nodes])
-    estimates, real = aided.estimates.rows(rows), set(unaided.nodes)
-    wider_m = np.fmax(estimates.radius95, unaided.radius95)
+    aided = aided.only(unaided.nodes)
+    radius_m = (
+        aided.radius95 ** (1 - LASTING_DOUBT) * np.fmax(aided.radius95, unaided.radius95) ** LASTING_DOUBT
+    )
     return replace(
         aided,
-        nodes=unaided.nodes,
-        estimates=estimates._replace(
-            radius95=estimates.radius95 ** (1 - LASTING_DOUBT) * wider_m**LASTING_DOUBT
-        ),
-        status=tuple(aided.status[k] for k in rows),
-        gains_db=aided.gains_db[rows],
-        reasons={name: why for name, why in aided.reasons.items() if name in real},
+        estimates=aided.estimates._replace(radius95=radius_m),
         warnings=tuple(each for each in aided.warnings if each.node is None or each.node in site.anchors),
         released=aided.released & frozenset(site.anchors),
     )
