@@ -19,7 +19,7 @@ def drifts(places, bent=1.0, plan=PLAN, anchors_xy=PLAN.corners):
     scene.xy[-len(places) :] = places
     built = network.build(scene.links(), scene.site())
     xy = scene.xy[[scene.names.index(name) for name in built.names]] - built.origin
-    found = dict(zip(built.names, drift_m(built, xy.T, USUAL_MODEL, bent), strict=True))
+    found = dict(zip(built.names, drift_m(built, xy.T, USUAL_MODEL, bent, 1), strict=True))
     return np.array([found[name] for name in scene.names[-len(places) :]])
 
 

@@ -125,6 +125,25 @@ def test_an_outline_does_not_make_a_warped_map_sure():
     assert score(CARELESS, 6, partitioned, outline=ROOM)[1] >= 0.93
 
 
+def round_a_courtyard(scene):
+    """With every node in a corridor along the walls. A signal that turns a corner is 10 dB weaker."""
+    along_m = np.r_[0, 60, 86, 146, 30, 116, 73, 159, scene.xy[8:, 0] / 60 * 172]
+    xy = np.array(
+        [
+            np.interp(along_m, [0, 60, 86, 146, 172], [*axis, 0])
+            for axis in zip(*rectangle(60, 26), strict=True)
+        ]
+    ).T
+    return replace(scene, xy=xy, offset_db=scene.offset_db - 10 * ~(xy[:, None] == xy).any(axis=2))
+
+
+def test_an_outline_does_not_buckle_the_nodes_along_corridors():
+    plan = Plan(110, 8, rectangle(60, 26), 22, exponent=4, pattern_db=2, shadowing_db=3)
+    error_m, inside, _ = score(plan, 4, round_a_courtyard, outline=((-1, -1), (61, -1), (61, 27), (-1, 27)))
+    assert error_m < 1.15 * score(plan, 4, round_a_courtyard)[0]
+    assert inside >= 0.88
+
+
 @BOTH_KINDS
 def test_anchors_high_above_the_nodes_need_no_heights(tags):
     z = np.where(np.arange(OFFICE.nodes) < OFFICE.anchors, 6.0, 1.0)

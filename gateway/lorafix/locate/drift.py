@@ -19,8 +19,11 @@ BENDING = 10.0  # and what walls add to that, where the model does not explain t
 LEAST_BENT = 0.25  # the share of that which stays unless the walls are drawn
 
 
-def drift_m(network: Network, xy: Floats, model: Model, bent: float) -> Floats:
-    """`xy` is (2, n), from the network's origin. `bent` runs from 0 in the open to 1 in a building."""
+def drift_m(network: Network, xy: Floats, model: Model, bent: float, floppiness: float) -> Floats:
+    """`xy` is (2, n), from the network's origin. `bent` runs from 0 in the open to 1 in a building.
+
+    `floppiness` is that of the Gaussian fit.
+    """
     if not network.meshed:
         return np.zeros(network.size)
     link_m = float(np.median(np.hypot(*(xy[:, network.a] - xy[:, network.b])))) or 1.0
@@ -35,10 +38,13 @@ def drift_m(network: Network, xy: Floats, model: Model, bent: float) -> Floats:
     variance = (np.linalg.inv(among) @ towards * towards).sum(axis=0).clip(0)
     # Far from a bunch of anchors, the map's scale and bearing are lost, and only a rough distance is known.
     leverage = np.maximum(2 * link_m * np.abs(points - points[anchors].mean()) / (network.span_m + 1e-9), 1)
-    # A warp grows as nodes lean on each other and not on anchors, and where no long links brace the mesh.
-    relative, unheard = model.relative_error, 1 - network.degree.mean() / network.size
+    # A warp grows as nodes lean on each other and not on anchors, and in chains that no long links brace.
+    relative, slack = (
+        model.relative_error,
+        (1 - network.degree.mean() / network.size) * min(floppiness, 2) ** 2 / 2,
+    )
     leaning = 2 * np.count_nonzero(loose[network.a]) / network.degree[loose].sum()
-    height = relative * (DRIFT * relative * leverage**4 + BENDING * bent * leaning * (relative + unheard))
+    height = relative * (DRIFT * relative * leverage**4 + BENDING * bent * leaning * (relative + slack))
     drift: Floats = link_m * np.sqrt(variance * height.clip(max=RARE**2))
     return drift
 

@@ -31,6 +31,7 @@ class Placement:
     correlated: float = 0.0  # how strongly neighbouring links err together
     unmirrored: frozenset[frozenset[str]] = field(default_factory=frozenset)  # lines of anchors with one side
     enclosed: float = 0.0  # the chance that an outline or the anchors show where the site ends
+    floppiness: float = 1.0  # as in the Gaussian fit
     least_radius_m: float = 0.0  # as in its radio map
 
     def calibration(self) -> Calibration:
@@ -107,7 +108,9 @@ def extended(part: Placement, network: Network, kept: Flags) -> Placement:
     radio_map, estimates = widened(part.radio_map(), network, kept), Estimates.unlocated(network.size)
     estimates.put(kept, part.estimates)
     place_the_rest(radio_map, network, estimates)
-    drifted_m = drift_m(network, (estimates.xy - network.origin).T, part.model, part.correlated)
+    drifted_m = drift_m(
+        network, (estimates.xy - network.origin).T, part.model, part.correlated, part.floppiness
+    )
     estimates.radius95[:] = np.hypot(estimates.radius95, drifted_m * ~kept)
     return replace(
         part,

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -25,6 +26,17 @@ class Fit:
     state: State
     point: Point  # of the state before the last, small step
     equations: Equations
+
+    @cached_property
+    def map_m2(self) -> Floats:
+        """What the doubt in all the others adds to each node's own variance."""
+        whole_m2: Floats = np.trace(self.equations.covariance(), axis1=1, axis2=2) / 2
+        return (whole_m2 - self.point.variance_m2).clip(0)
+
+    @property
+    def floppiness(self) -> float:
+        """That over the nodes' own: about a half where they fill an area, and over 1 along corridors."""
+        return float(self.map_m2.sum() / (self.point.variance_m2.sum() + 1e-30))
 
     def model(self) -> Model:
         level, slope = self.state.shared[:HEIGHT].tolist()

@@ -75,6 +75,11 @@ class Polygon:
     def first_margins_m(self, xy: Floats) -> Floats:
         return np.zeros(0)
 
+    def moved_in(self, xy: Floats) -> Floats:
+        outside_m, normals = self.beyond(xy, 0)
+        inside: Floats = xy - normals[:, 0] * (outside_m[0] + WALL * self.span_m).clip(0)
+        return inside
+
     def cost(self, margins_m: Floats, count: int) -> tuple[float, Floats]:
         return 0.0, margins_m
 

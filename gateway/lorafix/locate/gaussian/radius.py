@@ -18,13 +18,12 @@ def gaussian_radius(estimate: Estimate) -> Floats:
     fit = estimate.fit
     network, outline, trust = fit.objective.network, fit.objective.outline, fit.objective.trust
     own_m2, shared = fit.point.variance_m2, network.degree * fit.point.loose.mean() / SHARED_LINKS
-    map_m2 = (np.trace(fit.equations.covariance(), axis1=1, axis2=2) / 2 - own_m2).clip(0)
-    variance_m2 = own_m2 + map_m2 * (1 + np.minimum(shared, 1)) ** 2
+    variance_m2 = own_m2 + fit.map_m2 * (1 + np.minimum(shared, 1)) ** 2
     freedom = max(network.spare_links, 0) * trust + WORTH  # of Student's t, since the noise is uncertain too
     random_m = np.sqrt(variance_m2 * freedom * (math.pow(1 - COVERAGE, -2 / freedom) - 1))
     # Anchors round the edge hold a map in shape, and leave only the doubt of whether they are.
     bent = estimate.correlated * max(1 - estimate.on_edge, LEAST_BENT)
-    drifted_m = drift_m(network, estimate.xy, fit.model(), bent)
+    drifted_m = drift_m(network, estimate.xy, fit.model(), bent, fit.floppiness)
     apart_m2 = ((estimate.boxed_xy - estimate.free_xy) ** 2).sum(axis=0).mean()
     heard = network.degree / network.size  # the more of the mesh a node hears, the more it shares in that
     rival_m2 = RIVAL * estimate.correlated * fit.model().relative_error * apart_m2 * heard

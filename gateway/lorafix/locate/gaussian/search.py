@@ -62,6 +62,12 @@ def cold(
     if previous is not None:
         fit = _better(_from_previous(fit, previous), fit, DECISIVE)
     correlated = _correlated(fit)
+    if polygon is not None and correlated > 1 / 2 and not (network.dense or in_line):
+        free, inside = cold(network, options, None, previous), Polygon(polygon).moved_in
+        if (
+            free.fit.floppiness > 1
+        ):  # walls have stretched its chains, which would buckle if they were held in
+            return replace(free, free_xy=inside(free.free_xy), boxed_xy=inside(free.boxed_xy))
     if (trust := correlation.trust(correlated)) < 1 - TOLERANCE or not fit.objective.pairs.whole:
         fit = settle(replace(fit.objective, trust=trust), fit.state)
     fit, unmirrored = _weigh_mirror(fit)
@@ -87,6 +93,8 @@ def _from_links(network: Network, options: Options, polygon: Floats | None) -> t
     xy = start.complete(network, start.pinned(network, shape, usual_m), length)
     span_m = max(network.span_m, 2 * math.hypot(*xy.std(axis=1)), 1)
     outline = Box.around(network.landmarks, span_m, LOOSE_MARGIN) if polygon is None else Polygon(polygon)
+    if polygon is not None:  # far outside, a wall's pull has no curvature, and Newton's steps would diverge
+        xy = np.where(network.anchored, xy, outline.moved_in(xy))
     objective = Objective(network, options, Pairs(network, xy), outline)
     return shape, settle(objective, first_state(objective, xy, slope))
 

@@ -63,6 +63,7 @@ def solve(
         estimate.correlated,
         estimate.unmirrored,
         estimate.enclosed,
+        estimate.fit.floppiness,
     )
 
 
@@ -107,7 +108,7 @@ def _density(fit: Fit, grid: Grid, boxed: bool, on_edge: float) -> Flags | Float
 
     Zones beyond that box count too, unless the site ends at the anchors and they were drawn generously.
     """
-    if not isinstance(box := fit.objective.outline, Box):
+    if grid.outlined or not isinstance(box := fit.objective.outline, Box):
         return grid.on_site
     margins_m = 0 if boxed else fit.state.margins_m + box.usual_m
     beyond_m = box.beyond((grid.xy - fit.objective.network.origin).T, margins_m)[0].max(axis=0)

@@ -46,7 +46,7 @@ def solve(network: Network, grid: Grid, options: Options, start: Placement | Non
             inherited_m = radius_m * (not grid.areas.zones and not network.dense)
         estimates.put(sampled & ~anchored, summarise(grid, beliefs))
         if radio_map.propagation.shapes or not (grid.areas.zones and walled(radio_map)):
-            bent = max(bent, LEAST_BENT)
+            bent = max(bent, LEAST_BENT * (1 if start else 2))  # floors explain less than a field does
             if start is not None:
                 inherited_m = _inherited_m(start, estimates, sampled)
     radio_map = placement.widened(radio_map, network, sampled)
@@ -62,7 +62,9 @@ def solve(network: Network, grid: Grid, options: Options, start: Placement | Non
     if start is not None and radio_map.propagation.shapes:  # the field takes over part of the path loss
         model = start.model
     correlated = start.correlated if start else float(network.meshed)
-    drifted_m = drift_m(network, (estimates.xy - network.origin).T, model, bent)
+    drifted_m = drift_m(
+        network, (estimates.xy - network.origin).T, model, bent, start.floppiness if start else 1
+    )
     drifted_m = bounded(drifted_m, 2 * grid.half_diagonal_m, start.enclosed if start else grid.outlined)
     estimates.radius95[:] = np.hypot(estimates.radius95, np.hypot(drifted_m, inherited_m)) * ~anchored
     suspects = partial(_suspects, radio_map, network)
