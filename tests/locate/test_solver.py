@@ -314,3 +314,13 @@ def test_any_input_gives_finite_answers_or_none(seed):
         assert (np.isfinite(solution.xy).all(axis=1) == placed).all()
         assert (np.isfinite(solution.radius95) == placed).all()
         assert all(name in solution.reasons for name in np.array(solution.nodes)[~placed])
+
+
+def test_a_floor_whose_links_are_all_at_the_ceiling_is_still_placed():
+    plan = Plan(24, 6, rectangle(12, 9), floors=2, ceiling_dbm=-55)
+    scene = build(plan)
+    upstairs = scene.floor == 1
+    scene = replace(scene, offset_db=scene.offset_db + 60 * (upstairs & upstairs[:, None]))
+    solution = solve(scene.links(), scene.site())
+    assert np.isfinite(solution.xy).all()
+    assert np.isfinite(solution.radius95).all()

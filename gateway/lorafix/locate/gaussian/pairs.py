@@ -19,7 +19,8 @@ class Pairs:
 
     def __init__(self, network: Network, xy: Floats) -> None:
         a, b, self.whole = _silent(network, xy.astype(np.float32))
-        order, saturated = np.argsort(network.saturated, kind="stable"), int(network.saturated.sum())
+        clipped = network.saturated & ~network.saturated.all()  # bounds alone would give no noise
+        order, saturated = np.argsort(clipped, kind="stable"), int(clipped.sum())
         self.measured = len(order) - saturated  # the first so many have a measurement
         self.a, self.b = np.concatenate([network.a[order], a]), np.concatenate([network.b[order], b])
         floor_dbm = network.floor_dbm - network.pair_power_db(a, b)
