@@ -6,6 +6,7 @@ import random
 import numpy as np
 import pytest
 
+from lorafix.readings.columns import Readings
 from lorafix.track import footprints
 from tests.support.daemon import ANCHORS, THINGS
 from tests.support.rig import ROOT, Rig
@@ -65,3 +66,35 @@ def test_a_listener_that_moves_is_taken_out_of_them():
     index, moved_s = rig.tracking.roster.by_id["5"].index, rig.now_s - 45
     assert kept(rig)
     assert all((each.time_s[each.rx == index] > moved_s).all() for each in kept(rig))
+
+
+def test_a_crowd_that_has_been_forgotten_takes_up_no_room():
+    rig = carried_about(4, stops=3)
+    crowd = [f"visitor{k}" for k in range(footprints.MOST_NODES)]
+    for node in [*crowd, "late"]:
+        rig.tracking.roster.add(node, rig.now_s)
+    rig.tracking.records.grow()
+    assert not kept(rig)
+    for node in crowd:
+        rig.tracking.forget(node)
+    for cart in [(2, 10), (18, 11), (10, 2)] * 5:
+        rig.talk(EVERYONE | {"late": (10.0, 17.0), "cart": cart}, 8, fading_db=1, shadowing_db=4)
+    assert any(rig.tracking.roster.by_id["late"].index in each.rx for each in kept(rig))
+    assert set(rig.tracking.previous.nodes) == {*EVERYONE, "late", "cart"}
+
+
+def test_a_forgotten_listener_has_no_say_in_which_are_alike():
+    rig = Rig()
+    rig.talk(EVERYONE, 1)
+    held, listeners = rig.tracking.records.footprints, np.arange(8) < 5
+
+    def leave(time_s, level_dbm, at_first_dbm):
+        levels = [at_first_dbm, *[level_dbm] * 4]
+        sent = Readings.of(rig.tracking.roster.names, [7] * 5, range(5), levels, time_s=[time_s] * 5)
+        held.add(sent, listeners, anchors=np.arange(8) < 4)
+
+    leave(1, -80, -70)
+    leave(2, -60, -120)
+    held.forget(0)
+    leave(3, -60, -70)
+    assert [each.time_s[0] for each in kept(rig)] == [1, 3]

@@ -12,6 +12,7 @@ import numpy as np
 
 from lorafix.arrays import Flags, Floats
 from lorafix.readings.columns import Readings
+from lorafix.readings.roster import Roster
 from lorafix.track.changes import LONGEST_STAY_S
 
 MOST_NODES = 48  # real ones and footprints together: a larger solve gains too little for its time
@@ -21,29 +22,32 @@ HEARD_BY = 0.7  # the least share of the listeners; with fewer, only the lucky l
 
 class _Footprint(NamedTuple):
     sent: Readings  # by one node from one place
-    level_dbm: Floats  # the mean at each index below MOST_NODES; NaN where it was not heard
     fewest_links: float
 
     @property
     def usable(self) -> bool:
         return len(np.unique(self.sent.rx)) >= self.fewest_links
 
+    def level_dbm(self, size: int) -> Floats:
+        """The mean at each of so many indices; NaN where it was not heard."""
+        count, total_dbm = (np.bincount(self.sent.rx, values, size) for values in (None, self.sent.level_dbm))
+        return np.where(count > 0, total_dbm / count.clip(1), np.nan)
+
 
 class Footprints:
     """Nodes go by their roster indices."""
 
-    def __init__(self) -> None:
+    def __init__(self, roster: Roster) -> None:
+        self._roster = roster
         self._kept: list[_Footprint] = []  # oldest first
 
     def add(self, sent: Readings, listeners: Flags, anchors: Flags) -> None:
         """What one node sent from the place that it has left. The `listeners` were there to hear it."""
-        room = min(MOST_NODES - len(listeners), PER_LISTENER * int((listeners & ~anchors).sum()))
+        room = min(self._room, PER_LISTENER * int((listeners & ~anchors).sum()))
         if room <= 0:
             return
         sent = sent.rows(listeners[sent.rx])
-        count, total_dbm = (np.bincount(sent.rx, values, MOST_NODES) for values in (None, sent.level_dbm))
-        level_dbm = np.where(count > 0, total_dbm / count.clip(1), np.nan)
-        if (new := _Footprint(sent, level_dbm, HEARD_BY * np.count_nonzero(listeners))).usable:
+        if (new := _Footprint(sent, HEARD_BY * np.count_nonzero(listeners))).usable:
             self._kept.append(new)
         while len(self._kept) > room:
             del self._kept[self._most_alike()]
@@ -52,10 +56,14 @@ class Footprints:
         """Each footprint, as heard by the listeners since their times in `since_s`."""
         since_s = since_s.clip(now_s - LONGEST_STAY_S)
         self._keep([each.sent.time_s >= since_s[each.sent.rx] for each in self._kept])
-        return [each.sent for each in self._kept[: max(MOST_NODES - len(since_s), 0)]]
+        return [each.sent for each in self._kept[: self._room]]
 
     def forget(self, node: int) -> None:
         self._keep([(each.sent.tx != node) & (each.sent.rx != node) for each in self._kept])
+
+    @property
+    def _room(self) -> int:
+        return max(MOST_NODES - len(self._roster.by_id), 0)
 
     def _keep(self, rows: list[Flags]) -> None:
         cut = (each._replace(sent=each.sent.rows(own)) for each, own in zip(self._kept, rows, strict=True))
@@ -63,7 +71,7 @@ class Footprints:
 
     def _most_alike(self) -> int:
         """The older of the two with the nearest levels. Places close together share their obstacles."""
-        level_dbm = np.array([each.level_dbm for each in self._kept])
+        level_dbm = np.array([each.level_dbm(len(self._roster.by_index)) for each in self._kept])
         squares = (level_dbm[:, None] - level_dbm) ** 2
         apart = np.nansum(squares, axis=2) / np.isfinite(squares).sum(axis=2).clip(1)
         apart[np.tril_indices(len(apart))] = np.inf

@@ -29,7 +29,7 @@ class NodeRecords:
 
     def __init__(self, roster: Roster) -> None:
         self.roster, self.states = roster, MotionStates()
-        self.follower, self.outages, self.footprints = Follower(), Outages(roster), Footprints()
+        self.follower, self.outages, self.footprints = Follower(), Outages(roster), Footprints(roster)
         self.nodes = np.full(0, _NEW)
         self.stays = Estimates.unlocated(0)  # where each node last stood
         self.carried: set[str] = set()  # anchors that were seen to move, and are not where the user says

@@ -52,7 +52,7 @@ class NodeTracker:
 
     def forget_map(self) -> None:
         self._records.carried.clear()
-        self._records.footprints = Footprints()
+        self._records.footprints = Footprints(self._records.roster)
         self._placer, self._records.nodes["gain_db"], self._records.nodes["away"] = None, np.nan, False
 
     def step(self, new: Readings) -> list[Placed]:
