@@ -3,12 +3,14 @@
 from dataclasses import replace
 
 import numpy as np
+import pytest
 
 from benchmarks.sites import Plan, build, rectangle
 from lorafix.locate import network
 from lorafix.locate.drift import bounded, drift_m
 from lorafix.locate.solver import solve
 from lorafix.locate.types import USUAL_MODEL
+from lorafix.site.model import SiteNode
 
 PLAN = Plan(12, 4, rectangle(20, 20))
 
@@ -41,6 +43,18 @@ def test_anchors_may_share_a_place_or_stand_in_a_line():
     for anchors_xy in ([(0, 0), (0, 0), (20, 0), (20, 20)], [(0, 0), (5, 0), (10, 0), (20, 0)]):
         near, far = drifts([(1, 1), (5, 20)], anchors_xy=anchors_xy)
         assert 0 < near < far < 100
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_mesh_that_stands_wholly_at_references_has_none():
+    scene = build(PLAN)
+    site = scene.site()
+    surveyed = {
+        name: SiteNode(position=tuple(xy), surveyed=True)
+        for name, xy in zip(scene.names, scene.xy, strict=True)
+    }
+    built = network.build(scene.links(), replace(site, nodes=surveyed | site.nodes))
+    assert not drift_m(built, built.anchors_xy, USUAL_MODEL, 1, 1).any()
 
 
 def test_only_known_walls_bound_a_radius():

@@ -144,6 +144,15 @@ def test_an_outline_does_not_buckle_the_nodes_along_corridors():
     assert inside >= 0.88
 
 
+def test_anchors_outside_the_outline_stay_there_on_the_map():
+    scene = round_a_courtyard(
+        build(Plan(110, 8, rectangle(60, 26), 22, exponent=4, pattern_db=2, shadowing_db=3))
+    )
+    radio_map = solve(scene.links(), scene.site(outline=((2, -1), (61, -1), (61, 27), (2, 27)))).radio_map
+    corner = radio_map.places.rows(radio_map.row["n0"])
+    assert np.allclose(radio_map.grid.xy[0] + (corner.x, corner.y), (0, 0), atol=1e-3)
+
+
 @BOTH_KINDS
 def test_anchors_high_above_the_nodes_need_no_heights(tags):
     z = np.where(np.arange(OFFICE.nodes) < OFFICE.anchors, 6.0, 1.0)

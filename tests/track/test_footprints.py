@@ -98,3 +98,19 @@ def test_a_forgotten_listener_has_no_say_in_which_are_alike():
     held.forget(0)
     leave(3, -60, -70)
     assert [each.time_s[0] for each in kept(rig)] == [1, 3]
+
+
+def test_they_do_not_flip_a_mesh_whose_anchors_stand_in_a_line():
+    anchors = {str(k + 1): (10.0 * k, 0.0) for k in range(4)}
+    things, flips = {"5": (5.0, 8.0), "6": (15.0, 12.0), "7": (24.0, 9.0), "8": (12.0, 5.0)}, 0
+    for seed in range(5):
+        rig, rng, north = Rig(anchors, seed=seed), random.Random(seed), []
+        for _ in range(14):
+            cart = rng.uniform(0, 30), rng.uniform(2, 14)
+            rig.talk(anchors | things | {"cart": cart}, 8, fading_db=1, shadowing_db=4)
+            job = rig.tracking.prepare(forced=True)
+            rig.tracking.finish(job, *job.run())
+            solution = rig.tracking.previous
+            north.append(sum(solution.xy[solution.nodes.index(node), 1] for node in things) > 0)
+        flips += np.count_nonzero(np.diff(north))
+    assert flips <= 9

@@ -24,7 +24,7 @@ def drift_m(network: Network, xy: Floats, model: Model, bent: float, floppiness:
 
     `floppiness` is that of the Gaussian fit.
     """
-    if not network.meshed:
+    if not network.meshed or network.anchored.all():
         return np.zeros(network.size)
     link_m = float(np.median(np.hypot(*(xy[:, network.a] - xy[:, network.b])))) or 1.0
     points, loose = [1, 1j] @ xy / link_m, ~network.anchored
@@ -38,11 +38,9 @@ def drift_m(network: Network, xy: Floats, model: Model, bent: float, floppiness:
     variance = (np.linalg.inv(among) @ towards * towards).sum(axis=0).clip(0)
     # Far from a bunch of anchors, the map's scale and bearing are lost, and only a rough distance is known.
     leverage = np.maximum(2 * link_m * np.abs(points - points[anchors].mean()) / (network.span_m + 1e-9), 1)
-    # A warp grows as nodes lean on each other and not on anchors, and in chains that no long links brace.
-    relative, slack = (
-        model.relative_error,
-        (1 - network.degree.mean() / network.size) * min(floppiness, 2) ** 2 / 2,
-    )
+    relative = model.relative_error
+    # A warp grows in chains that no long links brace, and as nodes lean on each other and not on anchors.
+    slack = (1 - network.degree.mean() / network.size) * min(floppiness, 2) ** 2 / 2
     leaning = 2 * np.count_nonzero(loose[network.a]) / network.degree[loose].sum()
     height = relative * (DRIFT * relative * leverage**4 + BENDING * bent * leaning * (relative + slack))
     drift: Floats = link_m * np.sqrt(variance * height.clip(max=RARE**2))

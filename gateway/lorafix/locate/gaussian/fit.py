@@ -31,11 +31,12 @@ class Fit:
     def map_m2(self) -> Floats:
         """What the doubt in all the others adds to each node's own variance."""
         whole_m2: Floats = np.trace(self.equations.covariance(), axis1=1, axis2=2) / 2
-        return (whole_m2 - self.point.variance_m2).clip(0)
+        added_m2: Floats = (whole_m2 - self.point.variance_m2).clip(0)
+        return added_m2
 
     @property
     def floppiness(self) -> float:
-        """That over the nodes' own: about a half where they fill an area, and over 1 along corridors."""
+        """`map_m2` over their own variances: about a half where they fill an area, and over 1 along corridors."""
         return float(self.map_m2.sum() / (self.point.variance_m2.sum() + 1e-30))
 
     def model(self) -> Model:

@@ -63,11 +63,13 @@ def cold(
         fit = _better(_from_previous(fit, previous), fit, DECISIVE)
     correlated = _correlated(fit)
     if polygon is not None and correlated > 1 / 2 and not (network.dense or in_line):
-        free, inside = cold(network, options, None, previous), Polygon(polygon).moved_in
-        if (
-            free.fit.floppiness > 1
-        ):  # walls have stretched its chains, which would buckle if they were held in
-            return replace(free, free_xy=inside(free.free_xy), boxed_xy=inside(free.boxed_xy))
+        free = cold(network, options, None, previous)
+        if free.fit.floppiness > 1:  # walls have stretched its chains, which would buckle if held in
+            free_xy, boxed_xy = (
+                np.where(network.anchored, xy, Polygon(polygon).moved_in(xy))
+                for xy in (free.free_xy, free.boxed_xy)
+            )
+            return replace(free, free_xy=free_xy, boxed_xy=boxed_xy)
     if (trust := correlation.trust(correlated)) < 1 - TOLERANCE or not fit.objective.pairs.whole:
         fit = settle(replace(fit.objective, trust=trust), fit.state)
     fit, unmirrored = _weigh_mirror(fit)
@@ -104,9 +106,14 @@ def _from_previous(fit: Fit, previous: Calibration) -> Fit:
     network, xy = fit.objective.network, fit.state.xy.copy()
     still = np.flatnonzero(network.settled & ~network.anchored)
     kept = [k for k in still if network.names[k] in previous.positions]
-    if 2 * len(kept) <= np.count_nonzero(~network.anchored):
+    # Footprints neither send nor listen, and no answer has them. They are turned and flipped with the rest.
+    passive = ~(network.anchored | network.transmits | network.listens)
+    passive[kept] = False
+    if 2 * len(kept) <= np.count_nonzero(~network.anchored & ~passive):
         return fit
     xy[:, kept] = ([previous.positions[network.names[k]] for k in kept] - network.origin).T
+    known, was = [*np.flatnonzero(network.anchored), *kept], np.c_[fit.state.xy.T, np.ones(network.size)]
+    xy[:, passive] = (was[passive] @ np.linalg.lstsq(was[known], xy.T[known], rcond=None)[0]).T
     return _from_layout(fit, fit.objective.outline, xy)
 
 

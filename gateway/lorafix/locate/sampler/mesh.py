@@ -41,7 +41,7 @@ def learn(
     evidence = radio_map.evidence(calibrator.level_dbm, calibrator.silent, calibrator.sources)
     beliefs, kept = np.zeros((network.size - anchors, len(grid)), np.float32), []
     calibrator.fit(radio_map.places, whole)
-    # A field's cells are few, and its beliefs sharp. Otherwise a sweep needs only a quarter of the lattice.
+    # A sweep needs only a quarter of the lattice. With a field, beliefs are too sharp to skip cells.
     parts = [(np.arange(len(grid)), np.float32(1))] if shapes else grid.interleaved()
     for sweep in range(SWEEPS):
         offered, worth = parts[sweep % len(parts)]
