@@ -203,12 +203,12 @@ def main():
         rows.append([name, *(command_cost(site, count) for site in sites.values())])
     output.print_table(["references", *sites], rows)
     for name, more in ("without", {"references": None}), ("with", {}):
-        scores = [lorafix.track(**drives(seed=seed) | more).score for seed in range(5)]
+        scores = [lorafix.track(**drives(seed=seed) | more).score for seed in range(10)]
         errors_m, inside = (
             [round(each.mean_error) for each in scores],
             np.mean([each.coverage for each in scores]),
         )
-        print(f"A van tracked {name} another's GPS, in five towns: {errors_m} m, {inside:.0%}")
+        print(f"A van tracked {name} another's GPS, in ten towns: {errors_m} m, {inside:.0%}")
 
 
 if __name__ == "__main__":

@@ -1,19 +1,25 @@
 """`lorafix track` on simulated recordings: its speed, and its error beside a smoothed centroid.
 
-python -m benchmarks.tracking
+python -m benchmarks.tracking [DATA]
+
+With the folder of measured sites, tags are also moved from one measured place to another.
 """
 
+import sys
 import time
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
 import lorafix
+from benchmarks import cases, peers
 from lorafix.cli import output
 
 SIZE_M = np.array([40.0, 20.0])
 ANCHORS = np.array([(x, y) for x in (1.0, 20.0, 39.0) for y in (1.0, 19.0)])
 SETTLED_ROUNDS = 5
+MEASURED = ("mercator-lille", "mercator-grenoble", "sod-hcxy", "powder-campus", "antwerp-lorawan")
 
 
 class Case(NamedTuple):
@@ -87,6 +93,47 @@ def centroids(levels_dbm: np.ndarray, kept: float, scale_db: float) -> np.ndarra
     return np.asarray(weight @ ANCHORS / weight.sum(axis=2, keepdims=True))
 
 
+def carried(site: cases.Case, seed: int) -> tuple[Any, float]:
+    """Five tags send every minute for two hours, and each is at a new measured place after one packet in 20.
+
+    Fading of 2 dB is added, and a tenth of the receptions are lost. Also returns the best centroid's error,
+    which is told of every move and sees no fading.
+    """
+    rng, first = np.random.default_rng(seed), len(site.site.anchors)
+    stays = np.cumsum(rng.random((120, 5)) < 1 / 20, axis=0)
+    places = rng.choice(site.scored, stays.shape)[stays, np.arange(5)]
+    level_dbm = peers.levels(site.links)[places, :first] + rng.normal(0, 2, (*places.shape, first))
+    step, tag, anchor = np.nonzero(np.isfinite(level_dbm) & (rng.random(level_dbm.shape) > 0.1))
+    links = {
+        "time": 60 * step + 5 * tag,
+        "tx": first + tag,
+        "rx": anchor,
+        "rssi": level_dbm[step, tag, anchor],
+    }
+    step, tag = np.indices(places.shape)[:, SETTLED_ROUNDS:].reshape(2, -1)
+    x, y = site.xy[places[step, tag]].T
+    anchors = {"node": np.arange(first), "x": site.xy[:first, 0], "y": site.xy[:first, 1]}
+    score = lorafix.track(
+        links, anchors=anchors, truth={"time": 60 * step + 59, "node": first + tag, "x": x, "y": y}
+    ).score
+    found = (
+        peers.centroid(site.links, site.xy[:first], site.floor[:first], k) for k in peers.CENTROID_SCALES_DB
+    )
+    return score, min(np.hypot(*(xy - site.xy)[places[step, tag]].T).mean() for xy in found)
+
+
+def measured(data: Path) -> None:
+    table = []
+    for name in MEASURED:
+        (site,) = cases.measured(data / name, 0)
+        runs = [carried(site, seed) for seed in range(1000, 1006)]
+        error_m, inside, centroid_m = np.mean(
+            [(s.mean_error, s.coverage, peer_m) for s, peer_m in runs], axis=0
+        )
+        table.append([name, float(error_m), float(centroid_m), f"{inside:.0%}"])
+    output.print_table(("five tags on", "error, m", "centroid, m", "inside"), table)
+
+
 def main() -> None:
     anchors = {"node": np.arange(len(ANCHORS)), "x": ANCHORS[:, 0], "y": ANCHORS[:, 1]}
     outline = dict(zip("xy", (SIZE_M * [(0, 0), (1, 0), (1, 1), (0, 1)]).T, strict=True))
@@ -103,6 +150,8 @@ def main() -> None:
         table.append([name, speed, score.mean_error, float(centroid_m), f"{score.coverage:.0%}", hourly])
     header = "case", "times real time", "error, m", "centroid, m", "inside", "messages an hour, if still"
     output.print_table(header, table)
+    for data in sys.argv[1:]:
+        measured(Path(data))
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""What a small mesh learns from the places that its nodes have left."""
+"""What a small site learns from the places that its nodes have left."""
 
 import math
 import random
@@ -23,7 +23,9 @@ def carried_about(seed, stops=10):
 
 
 def kept(rig):
-    return rig.tracking.records.footprints.current(rig.tracking.records.states.nodes["moved_s"], rig.now_s)
+    records = rig.tracking.records
+    held = records.footprints.current(records.states.nodes["moved_s"], records.nodes["anchor"], rig.now_s)
+    return [each.sent for each in held]
 
 
 def solved_error_m(rig):
@@ -114,3 +116,13 @@ def test_they_do_not_flip_a_mesh_whose_anchors_stand_in_a_line():
             north.append(sum(solution.xy[solution.nodes.index(node), 1] for node in things) > 0)
         flips += np.count_nonzero(np.diff(north))
     assert flips <= 9
+
+
+def test_a_tag_leaves_them_where_it_stood_and_they_keep_its_anchors_on_the_map():
+    anchors = {f"a{x}-{y}": (x, y) for x in range(0, 101, 20) for y in (0, 20)}
+    rig = Rig(anchors)
+    for at in (5.0, 8.0), (50.0, 12.0), (95.0, 9.0):
+        rig.talk(anchors | {"tag": at}, 12, 60, fading_db=1, shadowing_db=4, reach_m=26, senders=["tag"])
+    job = rig.tracking.prepare(forced=True)
+    assert len(kept(rig)) == 2
+    assert {"a0-0", "a40-0", "a100-0"} <= set(job.run()[1].radio_map.nodes)

@@ -206,3 +206,20 @@ def test_a_van_is_inside_its_radius_although_shadowing_lasts_for_hundreds_of_met
             inside += [covers(rig, "van", at)] if step >= 5 else []
         assert rig.movers() == {"van"}
     assert sum(inside) >= 0.88 * len(inside)
+
+
+def test_a_tag_that_only_one_anchor_of_a_small_site_still_hears_is_far_away():
+    rig = Rig(site=OUTLINE)
+    rig.talk(ANCHORS | {"9": (8.0, 9.0)}, 30, senders=["9"])
+    away = (220.0, 10.0)
+    rig.talk(ANCHORS | {"9": away}, 12, senders=["9"], loss=lambda tx, rx: 0 if rx == "2" else math.inf)
+    assert last(rig, "9")["on_site"] is False
+    assert covers(rig, "9", away)
+
+
+def test_a_tag_that_is_heard_by_quite_other_anchors_has_moved_at_once():
+    anchors = {f"a{x}-{y}": (x, y) for x in range(0, 121, 10) for y in (0, 10)}
+    rig = Rig(anchors)
+    rig.talk(anchors | {"9": (12.0, 4.0)}, 30, 60, reach_m=22, senders=["9"])
+    rig.talk(anchors | {"9": (103.0, 6.0)}, 1, 60, reach_m=22, senders=["9"])
+    assert math.dist(rig.xy("9"), (103, 6)) < 15

@@ -247,3 +247,21 @@ def test_lossy_beacons_with_rotating_reports_give_steady_positions_and_follow_a_
     rig.listen(site, 90)
     assert rig.movers() == {"7"}
     assert math.dist(rig.xy("7"), (26, 16)) < 4
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_few_tags_are_followed_through_a_building_far_wider_than_their_range(seed):
+    anchors = {f"a{x}-{y}": (x, y) for x in range(0, 141, 20) for y in (0, 20)}
+    rig, rng, errors_m = Rig(anchors, seed=seed), random.Random(seed), []
+    tags = {name: (rng.uniform(0, 30), rng.uniform(0, 20)) for name in ("t1", "t2", "t3")}
+
+    def walls(tx, rx):
+        return 0.8 * math.dist(places[tx], places[rx]) if rx in anchors else math.inf
+
+    for stop in range(9):
+        places = anchors | tags
+        rig.talk(places, 8, 30, shadowing_db=5, reach_m=24, loss=walls, senders=list(tags))
+        errors_m += [math.dist(rig.xy(name), at) for name, at in tags.items()]
+        tags[f"t{stop % 3 + 1}"] = rng.uniform(0, 140), rng.uniform(0, 20)
+    assert sum(errors_m) / len(errors_m) < 7
+    assert max(errors_m) < 25

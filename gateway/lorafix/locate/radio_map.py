@@ -64,6 +64,7 @@ class RadioMap:
     doubt_db2: Floats  # the variance of each gain
     threshold_dbm: Floats  # the level at which half of a node's links are heard
     shared: float = field(default=1.0, kw_only=True)  # from 0 to 1: how far a tag's links err together
+    unheard: float = field(default=0.0, kw_only=True)  # the share of the pairs of a tag and an anchor
     least_radius_m: float = field(default=0.0, kw_only=True)  # if the tags may reach well beyond the anchors
 
     @property
@@ -77,6 +78,11 @@ class RadioMap:
     @property
     def noise_db2(self) -> float:
         return self.shadowing_db2 + self.fading_db2
+
+    @property
+    def knows_reach(self) -> bool:
+        """Whether one missed packet tells where a node is not. Among tags it would drive one far off."""
+        return self.meshed
 
     @property
     def passing_prior(self) -> Table:

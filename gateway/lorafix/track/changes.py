@@ -18,7 +18,7 @@ LAGS = np.unique(np.rint(2 ** np.arange(0, 26, 0.5))).astype(np.intp)  # candida
 BASELINE = 20  # the fewest packets, before and after together, that are compared if there are so many
 
 TURNOVER_LAG = 6  # further back, the window has dropped the oldest readings of the best links
-CHANCE_NATS = 1.0  # the evidence that a pair's count of readings may give by chance alone
+CHANCE_NATS = 1.0  # the evidence that a weak pair may give by being heard for once
 
 FADING_DB = (0.7, 5.6)  # from rounding to whole decibels, up to Rayleigh fading
 SITE_READINGS = 8  # the weight of the site's fading in that of a link
@@ -234,7 +234,7 @@ class _Shifts:
         expected = share * (after + before)
         nats = after * np.log(after.clip(1) / expected.clip(1e-9))  # that the pair's rate has changed
         nats += before * np.log(before.clip(1) / (after + before - expected).clip(1e-9))
-        nats = (nats.clip(max=-np.log(ODD_LINK)) - CHANCE_NATS).clip(0) * used[:, None]
+        nats = (nats.clip(max=-np.log(ODD_LINK)) - CHANCE_NATS * (after > expected)).clip(0) * used[:, None]
         gained, lost = self._sum(nats * (after > expected)), self._sum(nats * (after < expected))
         kept = self._sum(self._compared * used[:, None] * 1.0)
         recent = LAGS[: kept.shape[1]] <= TURNOVER_LAG

@@ -49,7 +49,7 @@ class Transitions(NamedTuple):
     moved: Flags
     stopped: Flags
     former_s: Floats  # for a node that moved: its last reading at the place that it left
-    sent: dict[int, Readings]  # and, unless it is a tag, what it sent from there
+    sent: list[Readings]  # what the movers sent from there, unless that is kept as a trail
 
 
 class MotionStates:
@@ -108,7 +108,7 @@ class MotionStates:
         nodes, window, size = self.nodes, self.window, len(self.nodes)
         new, born = self.current(new), np.isinf(nodes["arrived_s"])
         heard = self._take(new)
-        changes = Transitions(heard, np.zeros(size, bool), np.zeros(size, bool), np.full(size, np.nan), {})
+        changes = Transitions(heard, np.zeros(size, bool), np.zeros(size, bool), np.full(size, np.nan), [])
 
         followed = nodes["followed"].copy()
         nodes["surprise"][new.rx[new.adaptive_power]] = 0  # LoRaWAN gateways are on masts, and hear too many
@@ -127,8 +127,7 @@ class MotionStates:
         tag = self.tags & ~anchors
         tag[new.tx[new.adaptive_power]] = False  # its next uplink may be hours off
         nodes["followed"] |= born & heard & tag
-        walking = tag & nodes["followed"] & (nodes["round_s"] <= SLOWEST_S)
-        if (on_trail := walking[new.tx] & anchors[new.rx]).any():
+        if (on_trail := self._walking(tag)[new.tx] & anchors[new.rx]).any():
             self.trails.add(new.rows(on_trail))
         waited = nodes["rounds"] >= PATIENCE * nodes["noticed"] - 0.5
         quiet = (nodes["heard_s"] > self.since_s + QUIET_S) & (nodes["calm"] > -CALM_NATS / 2)
@@ -136,6 +135,10 @@ class MotionStates:
         changes.stopped[:] = nodes["followed"] & still
         nodes["followed"][still], nodes["moves"][still] = False, 0
         return changes
+
+    def _walking(self, tags: Flags) -> Flags:
+        walking: Flags = tags & self.nodes["followed"] & (self.nodes["round_s"] <= SLOWEST_S)
+        return walking
 
     def _take(self, new: Readings) -> Flags:
         """Add readings to the window and to their nodes' tallies. Returns the nodes that were heard."""
@@ -172,8 +175,8 @@ class MotionStates:
             before = left.time_s < nodes["moved_s"][ends]
             np.maximum.at(former_s, ends[before], left.time_s[before])
         changes.moved[movers], changes.former_s[movers] = True, former_s[movers]
-        sent_before = left.time_s < nodes["moved_s"][left.tx]
-        changes.sent.update({k: left.rows(sent_before & (left.tx == k)) for k in movers[~self.tags[movers]]})
+        leaving = changes.moved & ~self._walking(self.tags)
+        changes.sent.append(left.rows(leaving[left.tx] & (left.time_s < nodes["moved_s"][left.tx])))
         self.window.cut(links, nodes["moved_s"])
         nodes["followed"][movers] = True
         nodes["moves"][movers] += 1

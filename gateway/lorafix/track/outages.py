@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from lorafix.arrays import Flags, Floats
+from lorafix.arrays import Floats
 from lorafix.readings.columns import Readings
 from lorafix.readings.roster import Roster
 
@@ -26,10 +26,6 @@ class Outages:
         since_s = np.full(len(self._roster.by_index), np.nan)
         since_s[list(self._spans_s)] = [span_s[0] for span_s in self._spans_s.values()]
         return since_s
-
-    @property
-    def gateways(self) -> Flags:
-        return np.isfinite(self.up_since_s)
 
     def note(self, new: Readings) -> None:
         for index in np.unique(new.rx[new.adaptive_power]).tolist():

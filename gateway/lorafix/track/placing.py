@@ -47,7 +47,7 @@ class Placer:
         for seen in self._seen(which, window.of(which), Senders.still(nodes["gain_db"])):
             index = seen.nodes
             leaving = np.where(nodes["away"][index], GONE, self.roaming.leaving) * moved[index]
-            belief = normalised(seen.log_likelihood + self.roaming.log_priors(leaving))
+            belief = normalised(seen.log_likelihood + self.roaming.log_priors(leaving, moved[index]))
             found = self.roaming.summarise(belief)
             placed = self._conclude(index, belief, found, np.zeros(len(index), bool), rounds[index])
             self._records.stays.put(index, placed.estimates)
@@ -120,12 +120,14 @@ class Placer:
 
     def _seen(self, which: Flags, readings: Readings, known: Senders) -> Iterator[Sighting]:
         records, nodes = self._records, self._records.nodes
-        # A device that only a new gateway hears must not wait for the next solve.
-        if len(new := np.flatnonzero(nodes["anchor"] & records.outages.gateways & ~records.mapped)):
+        # A node may come within reach of an anchor that nobody was near at the last solve.
+        lacking = nodes["anchor"] & np.isfinite(self._states.nodes["heard_s"])
+        lacking[np.flatnonzero(self._sightings.row >= 0)] = False
+        if len(new := np.flatnonzero(lacking)):
             self._sightings.add_anchors(new, [records.roster.names[k] for k in new.tolist()], self.site)
             nodes["solved_s"][new] = self._states.nodes["moved_s"][new]
         sent_s = readings.time_s[which[readings.tx]].max(initial=-np.inf)
-        listening = records.mapped & ~self._states.tags
+        listening = records.mapped & ~self._states.tags & self._sightings.map.knows_reach
         for k in np.flatnonzero(listening).tolist():
             peer = records.roster.by_index[k]  # one that beacons has yet to report what it heard
             listening[k] = bool(peer and not peer.interval_s and peer.listening_until_s >= sent_s)

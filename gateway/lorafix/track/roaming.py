@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from lorafix.arrays import Floats
+from lorafix.arrays import Flags, Floats
 from lorafix.locate.belief import summarise
 from lorafix.locate.place_prior import spacing_m
 from lorafix.locate.position import Estimates
@@ -25,7 +25,7 @@ class RoamingPrior:
         away *= beyond_m / (beyond_m + max(WALK_M, grid.half_diagonal_m / 2)) ** 6
         self._away = away / away.sum()
         self.leaving = max(1 / (1 + (grid.half_diagonal_m / SMALL_M) ** 2), EXCEPTIONS)
-        self.log_prior = self.log_priors(np.array([self.leaving]))[0]
+        self.log_prior = self.log_priors(np.array([self.leaving]), passing=False)[0]
         self._left = self.leaving * self._away / np.exp(self.log_prior)
         anchors = radio_map.places.rows(radio_map.places.anchored > 0)
         self.spacing_m = spacing_m(grid, np.c_[anchors.x, anchors.y], anchors.floor)
@@ -33,9 +33,9 @@ class RoamingPrior:
         self.metres_a_db = METRES_A_DB * self.spacing_m
         self.cells = _outdoors(radio_map) if grid.areas.zones and grid.outlined else None
 
-    def log_priors(self, leaving: Floats, passing: bool = False) -> Floats:
+    def log_priors(self, leaving: Floats, passing: Flags | bool) -> Floats:
         """(n, cells), for nodes with these chances of having left."""
-        usual = self._passing if passing else self._usual
+        usual = np.where(np.reshape(passing, (-1, 1)), self._passing, self._usual)
         log_priors: Floats = np.log(usual + leaving[:, None] * (self._away - usual) + 1e-36)
         return log_priors
 

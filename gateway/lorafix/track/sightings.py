@@ -8,6 +8,7 @@ import numpy as np
 from lorafix.arrays import Flags, Floats, Indices
 from lorafix.locate.network import ADAPTIVE_POWER_DB
 from lorafix.locate.priors import SAMPLE, TAILS
+from lorafix.locate.propagation import Table
 from lorafix.locate.radio_map import Evidence, RadioMap, Tables, misfit
 from lorafix.readings.columns import Readings
 from lorafix.site.model import Site
@@ -17,6 +18,7 @@ CHUNK_CELLS = 100_000  # nodes × cells that are scored at once
 KEPT_CELLS = 600_000  # sources × cells whose tables are kept from one step to the next
 GAIN_DB = 1.5  # how well a node's gain is known from its former places
 KNOWN_TAILS = 20.0  # Student-t degrees of freedom of that: it is seldom far off, as in a metal drawer
+NEARNESS = 4.0  # how steeply a tag's chance falls with its distance from the anchors that hear it
 LASTING = 0.25  # the least share of the shadowing that outlasts a step: the map's own error
 
 
@@ -39,6 +41,12 @@ class Sighting(NamedTuple):
     log_likelihood: Floats  # (n, cells)
 
 
+class _Peers(NamedTuple):
+    nodes: Indices
+    tables: Tables
+    near: Table  # (peers, cells): 1 at the peer, and falling over the spacing of the anchors
+
+
 class Sightings:
     """Nodes go by their roster indices, whose `names` are given."""
 
@@ -46,7 +54,7 @@ class Sightings:
         self.map, self.roaming = radio_map, RoamingPrior(radio_map)
         self._site, self._fading_db2 = site, fading_db**2
         self.row: Indices = np.array([radio_map.row.get(name, -1) for name in names], np.intp)
-        self._kept: tuple[Indices, Tables] | None = None
+        self._kept: _Peers | None = None
 
     def add_anchors(self, nodes: Indices, names: Sequence[str], site: Site) -> None:
         """Put on the map these anchors, which it lacks."""
@@ -73,7 +81,7 @@ class Sightings:
         nodes, size = np.unique(node), max(CHUNK_CELLS // len(self.map.grid), 1)
         for chunk in (nodes[start : start + size] for start in range(0, len(nodes), size)):
             own = np.flatnonzero((node >= chunk[0]) & (node <= chunk[-1]))
-            peers, tables = self._tables(peer[own], level_dbm[own], listening)
+            peers, tables, near = self._tables(peer[own], level_dbm[own], listening)
             own = own[np.isin(peer[own], peers)]
             cell = np.searchsorted(chunk, node[own]) * len(peers) + np.searchsorted(peers, peer[own])
             count, total_dbm = (
@@ -91,6 +99,8 @@ class Sightings:
             gain_db2 = np.where(known, GAIN_DB**2, self.map.gain_db2) + ADAPTIVE_POWER_DB**2 * adaptive[chunk]
             tails = np.where(known, KNOWN_TAILS, TAILS).astype(np.float32)[:, None]
             fit = misfit(tables, evidence._replace(gain_db=gain_db, gain_db2=gain_db2), tails)
+            if self.map.unheard:
+                fit.log_likelihood[:] += self._nearness(evidence.heard, near)
             self._pin_floors([readings.nodes[k] for k in chunk.tolist()], fit.log_likelihood)
             yield Sighting(chunk, fit.log_likelihood)
 
@@ -111,21 +121,31 @@ class Sightings:
             precision=(radio_map.noise_db2 / noise_db2).astype(np.float32),
         )
 
+    def _nearness(self, heard: Table, near: Table) -> Table:
+        """Where most pairs go unheard, a tag is near the anchors that hear it, whatever their levels."""
+        weight = NEARNESS * self.map.unheard**2 * heard.max(axis=1, keepdims=True)
+        log_likelihood: Table = weight * np.log(np.sign(heard) @ near + 1e-30)
+        return log_likelihood
+
     def _pin_floors(self, names: list[str], log_likelihood: Floats) -> None:
         for row, name in zip(log_likelihood, names, strict=True):
             if (node := self._site.nodes.get(name)) and node.floor is not None:
                 row[self.map.grid.floor != node.floor] = -np.inf
 
-    def _tables(self, heard: Indices, level_dbm: Floats, listening: Flags) -> tuple[Indices, Tables]:
+    def _tables(self, heard: Indices, level_dbm: Floats, listening: Flags) -> _Peers:
         """For the peers that were heard or were listening. Of too many, those that were heard best."""
-        if self._kept and np.isin(heard, self._kept[0]).all():
+        if self._kept and np.isin(heard, self._kept.nodes).all():
             return self._kept
         loudest_dbm = np.where(listening, -1e3, -np.inf)
         np.maximum.at(loudest_dbm, heard, level_dbm)
         peers = np.flatnonzero(np.isfinite(loudest_dbm))
         if self._kept:
-            peers = np.union1d(peers, self._kept[0])
+            peers = np.union1d(peers, self._kept.nodes)
         peers = np.sort(peers[np.argsort(-loudest_dbm[peers], kind="stable")[:SAMPLE]])
-        found = peers, self.map.tables(self.row[peers], cells=self.roaming.cells)
+        places, cells = self.map.places.rows((self.row[peers], None)), self.map.cells
+        spacings2 = ((places.x - cells.x) ** 2 + (places.y - cells.y) ** 2) / self.roaming.spacing_m**2
+        found = _Peers(
+            peers, self.map.tables(self.row[peers], cells=self.roaming.cells), (1 + spacings2) ** -2
+        )
         self._kept = found if len(peers) * len(self.map.grid) <= KEPT_CELLS else None
         return found

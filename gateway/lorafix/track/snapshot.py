@@ -10,7 +10,7 @@ from lorafix.locate.averaging import average
 from lorafix.locate.types import Links
 from lorafix.readings.columns import Readings
 from lorafix.readings.roster import Roster
-from lorafix.track.footprints import with_footprints
+from lorafix.track.footprints import Footprint, with_footprints
 from lorafix.track.motion import MotionStates
 
 FIRST_ROUNDS = 2.5  # a link that has not been heard after this many rounds is out of reach
@@ -27,19 +27,20 @@ class Snapshot(NamedTuple):
     moved_s: Floats
     rounds: Floats
     trails: Readings | None
-    footprints: list[Readings]
+    footprints: list[Footprint]
     fading_db: float
     early: bool  # the site is sparse, and it is too soon to tell which of its pairs are out of reach
 
     def links(self, footprints: bool = False) -> Links:
-        """Among the nodes that have readings. The silence of `footprints` means nothing."""
+        """Among the nodes that have readings."""
         readings = with_footprints(self.readings, self.footprints) if footprints else self.readings
         used = np.zeros(len(readings.nodes), bool)
         used[readings.tx] = used[readings.rx] = True
         number, kept = np.cumsum(used) - 1, np.flatnonzero(used)
         names = tuple(readings.nodes[k] for k in kept.tolist())
         renumbered = replace(readings, nodes=names, tx=number[readings.tx], rx=number[readings.rx])
-        transmits, listens = np.pad([self.transmits, self.listens], ((0, 0), (0, len(self.footprints))))
+        transmits = np.append(self.transmits, np.array([each.complete for each in self.footprints], bool))
+        listens = np.pad(self.listens, (0, len(self.footprints)))
         return average(renumbered, transmits=transmits[kept], listens=listens[kept])
 
 
@@ -48,7 +49,7 @@ def take_snapshot(
     roster: Roster,
     up_since_s: Floats,
     left_out: Flags,
-    footprints: list[Readings],
+    footprints: list[Footprint],
     now_s: float,
 ) -> Snapshot:
     """`up_since_s` has the end of each gateway's last outage, and NaN for other nodes."""

@@ -61,10 +61,8 @@ class NodeTracker:
         nodes, names, was_moving = records.nodes, records.roster.names, states.moving
         found = states.step(new, nodes["anchor"])
         records.outages.note(new)
-        for index, sent in found.sent.items():
-            if len(sent) and not nodes["outside"][index]:  # the map knows nothing of the outer wall
-                listeners = ~states.tags & ~states.moving & (states.nodes["heard_s"] >= sent.time_s.min())
-                records.footprints.add(sent, listeners, nodes["anchor"])
+        for sent in found.sent:
+            self._leave_footprints(sent.rows(~nodes["outside"][sent.tx]))  # the outer wall is not on the map
         self.moved.update(names[k] for k in np.flatnonzero(found.moved | (was_moving & found.stopped)))
         for index in np.flatnonzero(found.stopped).tolist():
             records.follower.forget(index)
@@ -80,6 +78,13 @@ class NodeTracker:
             placed += self._placer.follow(followed, new, found)
         return placed
 
+    def _leave_footprints(self, sent: Readings) -> None:
+        states, anchors = self._states, self._records.nodes["anchor"]
+        if len(sent):
+            listeners = ~states.tags & ~states.moving & (states.nodes["heard_s"] >= sent.time_s.min())
+            listeners[sent.rx] |= anchors[sent.rx] & ~states.moving[sent.rx]  # it may have no link left
+            self._records.footprints.add(sent, listeners, anchors)
+
     def overdue(self, now_s: float) -> list[Placed]:
         """The devices that can wait no longer for the solve that follows an outgrown map."""
         if not self.outgrown:
@@ -93,7 +98,7 @@ class NodeTracker:
         records.grow()
         self._solving_links = self._states.window.links
         left_out = records.nodes["away"] | (records.nodes["anchor"] & self._states.moving)
-        footprints = records.footprints.current(self._states.nodes["moved_s"], now_s)
+        footprints = records.footprints.current(self._states.nodes["moved_s"], records.nodes["anchor"], now_s)
         if self._states.noise.shadowing_db < self._states.noise.fading_db:
             footprints = []  # with so little multipath, more packets teach more than more places do
         up_since_s = records.outages.up_since_s

@@ -100,8 +100,8 @@ def test_a_surveyor_is_shown_at_its_last_reference(site):
     )
 
 
-def test_tracking_gains_from_references_over_five_towns():
-    towns = [drives(hours=1, seed=seed) for seed in range(5)]
+def test_tracking_gains_from_references_over_ten_towns():
+    towns = [drives(hours=1, seed=seed) for seed in range(10)]
     aided_m = sum(lorafix.track(**given).score.mean_error for given in towns)
     unaided_m = sum(lorafix.track(**given | {"references": None}).score.mean_error for given in towns)
     assert aided_m < 0.85 * unaided_m

@@ -36,7 +36,7 @@ class Fit:
 
     @property
     def floppiness(self) -> float:
-        """`map_m2` over their own variances: about a half where they fill an area, and over 1 along corridors."""
+        """`map_m2` over their own variances: about a half if they fill an area, and over 1 in chains."""
         return float(self.map_m2.sum() / (self.point.variance_m2.sum() + 1e-30))
 
     def model(self) -> Model:

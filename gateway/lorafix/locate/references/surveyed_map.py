@@ -202,6 +202,10 @@ class SurveyedMap(RadioMap):
         )
 
     @property
+    def knows_reach(self) -> bool:
+        return True
+
+    @property
     def passing_prior(self) -> Table:
         """The references' density would hold a node to the surveyor's route."""
         return self.unsurveyed_prior

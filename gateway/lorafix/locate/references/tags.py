@@ -54,7 +54,9 @@ def place_tags(
         surveyed, gain_db = prints.scored(some)
         weight = taught.trust(normalised(modelled + log_usual) @ taught.support)[:, None]
         log_belief = weight * surveyed + (1 - weight) * modelled
-        log_belief += np.log(weight * surveyed_prior + (1 - weight) * usual + 1e-30)
+        # The references' density would hold a node that has just moved to the surveyor's route.
+        settled = weight * np.array([links.nodes[tag] not in moved for tag in tags[rows]])[:, None]
+        log_belief += np.log(settled * surveyed_prior + (1 - settled) * usual + 1e-30)
         for row, tag in zip(log_belief, tags[rows], strict=True):
             if (node := site.nodes.get(links.nodes[tag])) and node.floor is not None:
                 row[grid.floor != node.floor] = -np.inf

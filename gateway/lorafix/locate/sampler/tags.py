@@ -29,7 +29,7 @@ def learn(network: Network, grid: Grid, options: Options) -> RadioMap:
     usual = place_prior.usual(grid, xy[core], floor[core], margins, heard[:, core], silent)
     calibrator = Calibrator(network, grid, options, (xy, floor), usual, np.pad(offset_db, (0, len(tags))))
     radio_map = calibrator.map
-    radio_map.shared = float(not grid.areas.zones)
+    radio_map.shared, radio_map.unheard = float(not grid.areas.zones), float(silent)
     radio_map.least_radius_m = extent.least_radius_m(grid, xy[core], floor[core], margins) * (1 - silent)
     radio_map.least_radius_m *= len(tags) / (len(tags) + WORTH)  # a lone tag weighs the margins itself
     for _ in range(2):  # the first fit finds the noise by which the second weighs the links
