@@ -60,3 +60,18 @@ def test_the_silence_of_a_gateway_counts_only_while_it_is_up():
     del town.masts["g4"]
     town.hours(places, 2)
     assert listening() == town.masts.keys()
+
+
+def test_a_pause_in_all_traffic_is_no_outage_of_any_gateway():
+    town = Town()
+    for device, xy in town.scattered(300).items():
+        town.now_s += 2
+        town.send(device, xy)
+        town.pipeline.tick()
+    listening = []
+    for pause_s in 0, 600:
+        town.wait(pause_s, solving=False)
+        job = town.pipeline.prepare(forced=True)
+        listening.append(job.snapshot.listens.sum())
+        town.pipeline.finish(job, *job.run())
+    assert listening == [9, 9]

@@ -50,12 +50,11 @@ def take_snapshot(
     up_since_s: Floats,
     left_out: Flags,
     footprints: list[Footprint],
-    now_s: float,
 ) -> Snapshot:
     """`up_since_s` has the end of each gateway's last outage, and NaN for other nodes."""
     _drop_stale_links(states, roster)
     window, moved_s = states.window, states.nodes["moved_s"].copy()
-    transmits, listens = _overlapping(states, roster, up_since_s, now_s)
+    transmits, listens = _overlapping(states, roster, up_since_s)
     senders, receivers, rounds = np.unique(window.tx), np.unique(window.rx), window.rounds(len(moved_s))
     pairs = len(senders) * len(receivers) - len(np.intersect1d(senders, receivers))
     early = (
@@ -71,9 +70,7 @@ def take_snapshot(
     )
 
 
-def _overlapping(
-    states: MotionStates, roster: Roster, up_since_s: Floats, now_s: float
-) -> tuple[Flags, Flags]:
+def _overlapping(states: MotionStates, roster: Roster, up_since_s: Floats) -> tuple[Flags, Flags]:
     """Senders and listeners, for as many pairs as can be, such that each listener was up while each sent.
 
     A LoRaWAN uplink comes with all its receptions. Other readings trickle in, so there two rounds are needed.
@@ -89,7 +86,8 @@ def _overlapping(
         return listens, listens
 
     # The span ends when most listeners were last known to be up, and begins where it takes in most pairs.
-    end_s = min(np.quantile(until_s[listens], 0.5, method="higher"), now_s)
+    # Once nobody sends, a listener's silence is no sign that it is down.
+    end_s = min(np.quantile(until_s[listens], 0.5, method="higher"), states.nodes["heard_s"].max())
     since_s = states.since_s
     listens &= until_s >= end_s
     from_s = np.where(np.isnan(up_since_s), since_s, np.maximum(up_since_s, states.nodes["moved_s"]))

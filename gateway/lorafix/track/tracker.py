@@ -102,7 +102,7 @@ class NodeTracker:
         if self._states.noise.shadowing_db < self._states.noise.fading_db:
             footprints = []  # with so little multipath, more packets teach more than more places do
         up_since_s = records.outages.up_since_s
-        return take_snapshot(self._states, records.roster, up_since_s, left_out, footprints, now_s)
+        return take_snapshot(self._states, records.roster, up_since_s, left_out, footprints)
 
     def solved(self, snapshot: Snapshot, solution: Solution) -> list[Placed]:
         """Take up the solve's radio map, and its estimates for the nodes that have not moved since."""
