@@ -72,7 +72,7 @@ def cold(
             return replace(free, free_xy=free_xy, boxed_xy=boxed_xy)
     if (trust := correlation.trust(correlated)) < 1 - TOLERANCE or not fit.objective.pairs.whole:
         fit = settle(replace(fit.objective, trust=trust), fit.state)
-    fit, unmirrored = _weigh_mirror(fit)
+    fit, unmirrored = _weigh_mirror(fit, correlated)
     estimate = Estimate(fit, correlated, shape, unmirrored, fit.state.xy, fit.state.xy)
     return _boxed(estimate) if polygon is None and not in_line else estimate
 
@@ -141,7 +141,7 @@ def _correlated(fit: Fit) -> float:
     return strength * fit.state.shadowing_db2 / (fit.state.shadowing_db2 + pairs.usual_fading_db2)
 
 
-def _weigh_mirror(fit: Fit) -> tuple[Fit, frozenset[frozenset[str]]]:
+def _weigh_mirror(fit: Fit, correlated: float) -> tuple[Fit, frozenset[frozenset[str]]]:
     """Flip the largest part that hangs on a line of anchors, and keep the better side."""
     outline, xy = fit.objective.outline, fit.state.xy
     lines = [each for each in symmetry.find(fit.objective.network, xy) if each.normal is not None]
@@ -151,7 +151,8 @@ def _weigh_mirror(fit: Fit) -> tuple[Fit, frozenset[frozenset[str]]]:
     image = _from_layout(fit, outline, line.image(xy))
     # An image that slid back is no second solution. Links cannot tell the sides of a true line apart.
     returned = np.abs(image.state.xy - xy).sum() < np.abs(image.state.xy - line.image(xy)).sum()
-    decided = returned or abs(image.point.energy - fit.point.energy) > DECISIVE
+    # In a building, either side may fit better by being folded or bent.
+    decided = returned or (correlated < 1 / 2 and abs(image.point.energy - fit.point.energy) > DECISIVE)
     told = decided and (isinstance(outline, Polygon) or not line.straight)
     return _better(fit, image, DECISIVE), frozenset([line.anchors] if told else [])
 
