@@ -59,10 +59,10 @@ class Fitting:
         return provable and fits_closely(some.only(some.degree > 0), self.options)
 
     def _fit(self, network: Network, by_gaussian: bool, previous: Calibration | None) -> Placement:
-        """A few nodes that may be far off the site would spoil the model, so it is learned without them."""
+        """Nodes that may be far off a small site would spoil its model, so that is learned without them."""
         found = self._fit_all(network, by_gaussian, previous)
         kept = ~_astray(found)
-        if kept.all() or not (part := network.only(kept)).joined:
+        if kept.all() or network.size > SAMPLE or not (part := network.only(kept)).joined:
             return found
         return extended(self._fit_all(part, by_gaussian, previous), network, kept)
 

@@ -62,7 +62,8 @@ def usual(
         squared = (x * x + y * y) / (spacing_m(grid, anchors_xy, floor) / 2) ** 2
         near = np.exp(-squared.clip(max=60)) * (grid.floor == floor[:, None])
         busy = (heard / heard.sum(axis=1, keepdims=True).clip(1)).sum(axis=0)
-        enclosed += silent * (within(grid, grid.on_site * (busy @ near)) - enclosed)
+        nearby = silent / (1 + UNENCLOSED * len(heard) / SAMPLE)  # many tags show their own places
+        enclosed += nearby * (within(grid, grid.on_site * (busy @ near)) - enclosed)
     wider = [within(grid, grid.on_site / (1 + (grid.beyond / margin) ** 6)) for margin in MARGINS[1:]]
     prior: Table = shares.astype(np.float32) @ np.array([enclosed, *wider])
     return prior

@@ -12,7 +12,7 @@ from lorafix.arrays import Flags, Floats, Indices
 from lorafix.locate import sharing
 from lorafix.locate.belief import COVERAGE
 from lorafix.locate.grid import Grid
-from lorafix.locate.priors import EXCEPTIONS, TAILS
+from lorafix.locate.priors import EXCEPTIONS, SAMPLE, TAILS
 from lorafix.locate.propagation import Places, Propagation, Table
 
 NOISE_TAILS = 30.0  # Student-t degrees of freedom: some nodes fit worse than others on all links
@@ -81,8 +81,11 @@ class RadioMap:
 
     @property
     def knows_reach(self) -> bool:
-        """Whether one missed packet tells where a node is not. Among tags it would drive one far off."""
-        return self.meshed
+        """Whether one missed packet tells where a node is not.
+
+        It takes a mesh or many tags to learn each source's reach. With less, silence drives a tag far off.
+        """
+        return self.meshed or np.count_nonzero(self.places.anchored == 0) > SAMPLE / 3
 
     @property
     def passing_prior(self) -> Table:

@@ -99,7 +99,7 @@ class Sightings:
             gain_db2 = np.where(known, GAIN_DB**2, self.map.gain_db2) + ADAPTIVE_POWER_DB**2 * adaptive[chunk]
             tails = np.where(known, KNOWN_TAILS, TAILS).astype(np.float32)[:, None]
             fit = misfit(tables, evidence._replace(gain_db=gain_db, gain_db2=gain_db2), tails)
-            if self.map.unheard:
+            if not self.map.knows_reach:
                 fit.log_likelihood[:] += self._nearness(evidence.heard, near)
             self._pin_floors([readings.nodes[k] for k in chunk.tolist()], fit.log_likelihood)
             yield Sighting(chunk, fit.log_likelihood)
