@@ -85,7 +85,7 @@ class RadioMap:
 
         It takes a mesh or many tags to learn each source's reach. With less, silence drives a tag far off.
         """
-        return self.meshed or np.count_nonzero(self.places.anchored == 0) > SAMPLE / 3
+        return self.meshed or int(np.count_nonzero(self.places.anchored == 0)) > SAMPLE / 3
 
     @property
     def passing_prior(self) -> Table:
