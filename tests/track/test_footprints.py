@@ -126,3 +126,33 @@ def test_a_tag_leaves_them_where_it_stood_and_they_keep_its_anchors_on_the_map()
     job = rig.tracking.prepare(forced=True)
     assert len(kept(rig)) == 2
     assert {"a0-0", "a40-0", "a100-0"} <= set(job.run()[1].radio_map.nodes)
+
+
+@pytest.mark.parametrize("how", ["added", "forgotten", "moved"])
+def test_an_anchor_that_came_later_is_not_taken_to_have_missed_them(how):
+    anchors = {f"a{x}-{y}": (x, y) for x in (0, 20, 40) for y in (0, 20)}
+    earlier = {name: at for name, at in anchors.items() if (name, how) != ("a20-0", "added")}
+    rig, rng = Rig(earlier), random.Random(0)
+
+    def stop(up):
+        tags = {f"t{k}": (rng.uniform(0, 40), rng.uniform(0, 20)) for k in range(4)}
+        places, loss = up | tags, lambda tx, rx: math.inf if rx in tags else 0
+        rig.talk(places, 8, 60, fading_db=1, shadowing_db=4, loss=loss, senders=list(tags))
+
+    for _ in range(4):
+        stop(earlier)
+    rig.now_s += 1
+    if how == "added":
+        rig.tracking.configure(Rig(anchors).settings.to_site())
+    elif how == "forgotten":
+        rig.tracking.forget("a20-0")
+    late = rig.tracking.roster.by_id["a20-0"].index
+    if how == "moved":
+        rig.tracking.records.states.restart(late, rig.now_s + 1)
+    for _ in range(3):
+        stop(anchors)
+    held = rig.tracking.prepare(forced=True).snapshot.footprints
+    missed = [each for each in held if late not in each.sent.rx]
+    assert missed
+    assert not any(each.complete for each in missed)
+    assert any(each.complete for each in held)

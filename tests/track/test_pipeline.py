@@ -265,3 +265,29 @@ def test_a_few_tags_are_followed_through_a_building_far_wider_than_their_range(s
         tags[f"t{stop % 3 + 1}"] = rng.uniform(0, 140), rng.uniform(0, 20)
     assert sum(errors_m) / len(errors_m) < 7
     assert max(errors_m) < 25
+
+
+def test_an_anchor_that_is_being_carried_is_not_put_back_on_the_map():
+    anchors = {f"a{x}-{y}": (x, y) for x in (0, 20, 40) for y in (0, 20)}
+    rig, rng = Rig(anchors), random.Random(0)
+    tags = {f"t{k}": (rng.uniform(0, 40), rng.uniform(0, 20)) for k in range(8)}
+
+    def loss(tx, rx):
+        return math.inf if rx in tags else 0
+
+    def talk(places, rounds):
+        rig.talk(places | tags, rounds, 60, fading_db=1, shadowing_db=4, loss=loss, senders=list(tags))
+
+    talk(anchors, 12)
+    records, index = rig.tracking.records, rig.tracking.roster.by_id["a20-0"].index
+    for _ in range(10):
+        if not records.states.moving[index]:
+            talk(anchors | {"a20-0": (rng.uniform(16, 24), rng.uniform(0, 5))}, 1)
+    job = rig.tracking.prepare(forced=True)
+    rig.tracking.finish(job, *job.run())
+    rig.now_s += 60
+    rig.ingest.reading(Reading("t0", "a20-0", -70))
+    rig.tracking.tick()
+    assert records.states.moving[index]
+    assert records.nodes["anchor"][index]
+    assert not records.mapped[index]

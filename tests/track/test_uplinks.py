@@ -4,6 +4,8 @@ import math
 
 import numpy as np
 
+from lorafix.readings.reading import Coordinates, Reception, Uplink
+from tests.support.lorawan import degrees
 from tests.support.town import Town
 
 
@@ -75,3 +77,20 @@ def test_a_pause_in_all_traffic_is_no_outage_of_any_gateway():
         listening.append(job.snapshot.listens.sum())
         town.pipeline.finish(job, *job.run())
     assert listening == [9, 9]
+
+
+def test_a_gateway_that_stops_being_an_anchor_during_a_solve_is_not_made_one_again():
+    town = Town()
+    pipeline, places = town.pipeline, town.scattered(8)
+    town.hours(places, 3)
+    pipeline.ingest.gateways.note("idle", degrees((1000, 1000)))
+    town.wait(solving=False)
+    job = pipeline.prepare(forced=True)
+    for _ in range(3):
+        pipeline.ingest.uplink(Uplink("d0", (Reception("idle", -100, location=Coordinates(10, 10)),)))
+    town.wait(solving=False)
+    assert "idle" not in pipeline.site.anchors
+    pipeline.finish(job, *job.run())
+    town.send("new", (2000, 2000))
+    town.wait()
+    assert town.position("new").x is not None

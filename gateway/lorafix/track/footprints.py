@@ -30,6 +30,10 @@ class Footprint(NamedTuple):
     def usable(self) -> bool:
         return len(np.unique(self.sent.rx)) >= self.fewest_links
 
+    def since(self, listening_s: float) -> "Footprint":
+        """Its silence means nothing if it is older than the place of one of the listeners."""
+        return self._replace(complete=self.complete and bool(self.sent.time_s.max() >= listening_s))
+
 
 class Footprints:
     """Nodes go by their roster indices."""

@@ -121,7 +121,7 @@ class Placer:
     def _seen(self, which: Flags, readings: Readings, known: Senders) -> Iterator[Sighting]:
         records, nodes = self._records, self._records.nodes
         # A node may come within reach of an anchor that nobody was near at the last solve.
-        lacking = nodes["anchor"] & np.isfinite(self._states.nodes["heard_s"])
+        lacking = nodes["anchor"] & np.isfinite(self._states.nodes["heard_s"]) & ~self._states.moving
         lacking[np.flatnonzero(self._sightings.row >= 0)] = False
         if len(new := np.flatnonzero(lacking)):
             self._sightings.add_anchors(new, [records.roster.names[k] for k in new.tolist()], self.site)

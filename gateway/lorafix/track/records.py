@@ -16,12 +16,13 @@ _NODE = np.dtype(
         ("solved_s", "f8"),  # its `moved_s` in the solve that placed it; NaN if the map does not hold it
         ("placed", "f8"),  # the rounds behind its estimate
         ("anchor", "?"),  # and not found elsewhere
+        ("given_s", "f8"),  # when it became an anchor at its present position
         ("outside", "?"),  # it has left the site
         ("away", "?"),  # and is a tag. A solve would put it back indoors, with a low gain
         ("gain_db", "f8"),  # from its former places, which tells a node that is far away from a weak one
     ]
 )
-_NEW = np.array((np.nan, 0, False, False, False, np.nan), _NODE)
+_NEW = np.array((np.nan, 0, False, np.inf, False, False, np.nan), _NODE)
 
 
 class NodeRecords:

@@ -46,6 +46,7 @@ class NodeTracker:
             was, now = old.anchors.get(name), site.anchors.get(name)
             if was != now and (node := records.roster.by_id.get(name)):
                 records.nodes["anchor"][node.index] = now is not None
+                records.nodes["given_s"][node.index] = now_s
                 records.carried.discard(name)
                 if was and now and not node.online and site.origin == old.origin:
                     self._states.restart(node.index, now_s)  # it was most likely switched off to be moved
@@ -102,7 +103,9 @@ class NodeTracker:
         if self._states.noise.shadowing_db < self._states.noise.fading_db:
             footprints = []  # with so little multipath, more packets teach more than more places do
         up_since_s = records.outages.up_since_s
-        return take_snapshot(self._states, records.roster, up_since_s, left_out, footprints)
+        snapshot = take_snapshot(self._states, records.roster, up_since_s, left_out, footprints)
+        there_s = np.maximum(records.nodes["given_s"], snapshot.moved_s)[snapshot.listens & ~left_out]
+        return snapshot._replace(footprints=[each.since(there_s.max(initial=-np.inf)) for each in footprints])
 
     def solved(self, snapshot: Snapshot, solution: Solution) -> list[Placed]:
         """Take up the solve's radio map, and its estimates for the nodes that have not moved since."""
@@ -117,10 +120,11 @@ class NodeTracker:
         ]
         rows, index = np.array(pairs, np.intp).reshape(-1, 2).T
         status = np.array(solution.status, object)[rows]
-        anchor = (status == "anchor") & np.array(
-            [solution.nodes[k] not in records.carried for k in rows], bool
-        )
+        given = self._site.anchors.keys() - records.carried  # a gateway may have lost its place meanwhile
+        anchor = (status == "anchor") & np.array([solution.nodes[k] in given for k in rows], bool)
         nodes["anchor"][index] = anchor
+        forgotten = index[anchor & np.isinf(nodes["given_s"][index])]  # and since heard again
+        nodes["given_s"][forgotten] = motion["heard_s"].max(initial=-np.inf)
         stayed = (motion["moved_s"][index] == snapshot.moved_s[index]) & ~states.moving[index]
         stayed &= not snapshot.early
         nodes["solved_s"] = np.nan
