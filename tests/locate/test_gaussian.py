@@ -80,6 +80,12 @@ def test_links_that_err_together_are_told_from_independent_ones(name, expected):
     assert [each.correlated for each in found] == pytest.approx([expected] * 2, abs=0.15)
 
 
+def test_links_are_not_taken_for_independent_because_a_rough_map_hides_what_they_share():
+    plan = replace(PLANS["office"], nodes=50, exponent=1.6, shadowing_db=6.0, pattern_db=1.5)
+    found = [search.cold(built(build(plan, seed))[0], Options(), None, None) for seed in range(5)]
+    assert np.median([each.correlated for each in found]) > 0.5
+
+
 def test_the_mean_log_distance_is_near_the_exact_one():
     squared = np.geomspace(1e-4, 1e3, 50)
     exact = (np.log(squared) + exp1(squared / 2)) / 2

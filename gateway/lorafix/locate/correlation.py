@@ -10,6 +10,7 @@ import numpy as np
 from lorafix.arrays import Floats, Indices
 from lorafix.locate.network import Network
 from lorafix.locate.priors import CHUNK
+from lorafix.locate.types import Model
 
 NEIGHBOURS = 3
 USUAL = 0.08  # the correlation that a building has at least
@@ -18,12 +19,14 @@ DECISIVE = 3.5
 DISCOUNT = 1.3  # a correlated link counts for 1 / (1 + this)
 
 
-def strength(network: Network, a: Indices, b: Indices, residual: Floats, xy: Floats) -> float:
+def strength(network: Network, a: Indices, b: Indices, residual: Floats, xy: Floats, model: Model) -> float:
     """From 0 for independent links to 1 for a usual building, from each pair's residual and (2, n) places."""
     if not network.meshed:
         return 0.0
     found, error = measured(network, a, b, residual, xy)
-    expected = min(USUAL, 2 * DECISIVE * error)  # among very many links, far less than the usual is plain
+    # Where a link says next to nothing of distance, neighbours on the map are not true ones, and less shows.
+    usual = USUAL * (1 - model.relative_error**4)
+    expected = min(usual, 2 * DECISIVE * error)  # among very many links, far less than the usual is plain
     return chance(DECISIVE + expected * (found - expected / 2) / error**2)
 
 

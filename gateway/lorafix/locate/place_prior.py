@@ -3,6 +3,8 @@
 import numpy as np
 
 from lorafix.arrays import Flags, Floats, Indices
+from lorafix.locate import edge
+from lorafix.locate.correlation import chance
 from lorafix.locate.grid import Grid
 from lorafix.locate.priors import EXCEPTIONS, SAMPLE
 from lorafix.locate.propagation import Table
@@ -28,11 +30,14 @@ def within(grid: Grid, density: Flags | Floats) -> Table:
     return np.asarray(np.array([1 - EXCEPTIONS, EXCEPTIONS]) / masses.sum(axis=1) @ masses, np.float32)
 
 
-def margin_shares(grid: Grid, anchors_xy: Floats) -> Floats:
+def margin_shares(grid: Grid, anchors_xy: Floats, floor: Indices) -> Floats:
     """The probability of each of MARGINS. Zones show where a building is, and a line encloses nothing."""
     in_line = np.ptp(anchors_xy, axis=0).min() < grid.step_m
     odds = UNENCLOSED * (1 + int(in_line)) * (1 - grid.zoned) * (not grid.outlined)
-    shares = np.r_[1, odds / (1 + MARGINS[1:] / (2 * _sparse(grid, anchors_xy))) ** 2]
+    # A few anchors that are unevenly spaced were not put round the edge. Many cover the site either way.
+    sparse = _sparse(grid, anchors_xy)
+    odds /= max(chance(edge.by_spacing(anchors_xy, floor)), EXCEPTIONS) ** sparse
+    shares = np.r_[1, odds / (1 + MARGINS[1:] / (2 * sparse)) ** 2]
     return np.asarray(shares / shares.sum())
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from lorafix.arrays import Floats
-from lorafix.locate import correlation, symmetry
+from lorafix.locate import correlation, edge, symmetry
 from lorafix.locate.correlation import DECISIVE
 from lorafix.locate.gaussian import start
 from lorafix.locate.gaussian.energy import GAIN, MARGINS, Objective
@@ -19,10 +19,7 @@ from lorafix.locate.types import DB, USUAL_MODEL, Calibration, Options
 
 CLOSE_FIT_DB = 1.5  # with so little noise, a grid is too coarse
 SHARED_LINKS = 36.0  # links share a model's faults, so a map gains little from more than these to a node
-# Signs that anchors were put round the edge. Each is worth SIGN_LOG_ODDS for a factor of e beyond these:
-SPACING = 0.62  # the closest two anchors, over √(area / count); those dropped at random are closer
 SWELLING = 0.15  # the mean margin that walls and uneven antennas give a map, as a share of its span
-SIGN_LOG_ODDS = 14.0
 
 
 @dataclass(frozen=True)
@@ -137,7 +134,7 @@ def _better(incumbent: Fit, rival: Fit, lead: float) -> Fit:
 def _correlated(fit: Fit) -> float:
     """Only shadowing can be shared, since each packet's fading is its own."""
     network, pairs = fit.objective.network, fit.objective.pairs
-    strength = correlation.strength(network, pairs.a, pairs.b, fit.point.pull, fit.state.xy)
+    strength = correlation.strength(network, pairs.a, pairs.b, fit.point.pull, fit.state.xy, fit.model())
     return strength * fit.state.shadowing_db2 / (fit.state.shadowing_db2 + pairs.usual_fading_db2)
 
 
@@ -162,13 +159,8 @@ def _signs_of_edge(free: Fit) -> tuple[float, float]:
     network = free.objective.network
     if network.released.any():  # it may have been a corner of the others' box
         return -math.inf, -math.inf
-    points = [1, 1j] @ network.landmarks
-    closest_m = min(np.abs(points[:k] - points[k]).min() for k in range(1, len(points)))
-    spacing = closest_m * math.sqrt(len(points) / np.ptp(network.landmarks, axis=1).prod())
-    spaced, filled = SIGN_LOG_ODDS * np.log(
-        [spacing / SPACING + 1e-9, SWELLING * network.span_m / free.state.margins_m.mean()]
-    )
-    return spaced, filled
+    filled = edge.SIGN_LOG_ODDS * math.log(SWELLING * network.span_m / free.state.margins_m.mean())
+    return edge.by_spacing(network.landmarks.T), filled
 
 
 def _boxed(estimate: Estimate) -> Estimate:

@@ -19,9 +19,9 @@ from lorafix.locate.types import DB, USUAL_MODEL
 SIDE = 12  # places along each side of a box
 
 
-def shares(grid: Grid, anchors_xy: Floats, level_dbm: Floats, silent: float) -> Floats:
+def shares(grid: Grid, anchors_xy: Floats, floor: Indices, level_dbm: Floats, silent: float) -> Floats:
     """The probability of each of MARGINS. The fits ignore silence, so much of it discounts them."""
-    prior = margin_shares(grid, anchors_xy)
+    prior = margin_shares(grid, anchors_xy, floor)
     if prior[0] == 1:
         return prior
     evidence = _log_evidence(anchors_xy, level_dbm, MARGINS * grid.half_diagonal_m)

@@ -39,7 +39,8 @@ def solve(network: Network, grid: Grid, options: Options, start: Placement | Non
             radio_map, beliefs, bent = _continued(start, sampled, part, grid, options)
         else:
             first_xy, floor, radius_m = storeys.first_places(network, grid, options)
-            prior = place_prior.usual(grid, xy, floor[anchored], place_prior.margin_shares(grid, xy))
+            margins = place_prior.margin_shares(grid, xy, floor[anchored])
+            prior = place_prior.usual(grid, xy, floor[anchored], margins)
             first = first_xy[sampled], floor[sampled]
             radio_map, beliefs, bent = mesh.learn(part, grid, options, first, prior)
             # The sampler keeps the slow errors of a wide mesh's start, unless walls mend them.

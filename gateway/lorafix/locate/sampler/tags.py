@@ -25,7 +25,7 @@ def learn(network: Network, grid: Grid, options: Options) -> RadioMap:
     core = anchors[in_core(xy[anchors])]
     silent = 1 - heard.sum() / max(len(tags) * max(network.landmarks.shape[1], len(anchors)), 1)
     own_dbm = np.where(floor[tags, None] == floor[core], (level_dbm - offset_db)[:, core], np.nan)
-    margins = extent.shares(grid, xy[core], own_dbm, silent)
+    margins = extent.shares(grid, xy[core], floor[core], own_dbm, silent)
     usual = place_prior.usual(grid, xy[core], floor[core], margins, heard[:, core], silent)
     calibrator = Calibrator(network, grid, options, (xy, floor), usual, np.pad(offset_db, (0, len(tags))))
     radio_map = calibrator.map
