@@ -48,10 +48,14 @@ def take_snapshot(
     states: MotionStates,
     roster: Roster,
     up_since_s: Floats,
+    given_s: Floats,
     left_out: Flags,
     footprints: list[Footprint],
 ) -> Snapshot:
-    """`up_since_s` has the end of each gateway's last outage, and NaN for other nodes."""
+    """`up_since_s` has the end of each gateway's last outage, and NaN for other nodes.
+
+    `given_s` has the time at which each anchor was given its present position.
+    """
     _drop_stale_links(states, roster)
     window, moved_s = states.window, states.nodes["moved_s"].copy()
     transmits, listens = _overlapping(states, roster, up_since_s)
@@ -65,6 +69,8 @@ def take_snapshot(
     )
     readings = window.readings(np.flatnonzero(~left_out[window.tx] & ~left_out[window.rx]))
     trails = states.trails.readings(moved_s)
+    listening_s = np.maximum(given_s, moved_s)[listens & ~left_out].max(initial=-np.inf)
+    footprints = [each.since(listening_s) for each in footprints]
     return Snapshot(
         readings, transmits, listens, moved_s, rounds, trails, footprints, states.noise.fading_db, bool(early)
     )

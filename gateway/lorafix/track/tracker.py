@@ -102,10 +102,8 @@ class NodeTracker:
         footprints = records.footprints.current(self._states.nodes["moved_s"], records.nodes["anchor"], now_s)
         if self._states.noise.shadowing_db < self._states.noise.fading_db:
             footprints = []  # with so little multipath, more packets teach more than more places do
-        up_since_s = records.outages.up_since_s
-        snapshot = take_snapshot(self._states, records.roster, up_since_s, left_out, footprints)
-        there_s = np.maximum(records.nodes["given_s"], snapshot.moved_s)[snapshot.listens & ~left_out]
-        return snapshot._replace(footprints=[each.since(there_s.max(initial=-np.inf)) for each in footprints])
+        up_since_s, given_s = records.outages.up_since_s, records.nodes["given_s"]
+        return take_snapshot(self._states, records.roster, up_since_s, given_s, left_out, footprints)
 
     def solved(self, snapshot: Snapshot, solution: Solution) -> list[Placed]:
         """Take up the solve's radio map, and its estimates for the nodes that have not moved since."""
