@@ -61,5 +61,6 @@ async def test_anchors_tags_and_a_bridge_put_correct_positions_on_the_broker(tmp
         async with background(run_in_real_time(boards)):
             with contextlib.suppress(AssertionError):
                 await until(lambda: correct() or daemon.poll() is not None, timeout_s=90)
-        assert correct(), (listener.positions(), (tmp_path / "gateway/log").read_text())
+        print([len(board.sent) for board in boards], *listener.positions().values(), sep="\n")
+        assert correct(), (tmp_path / "gateway/log").read_text()
         assert listener.positions()["5"]["battery_percent"] in range(48, 53)

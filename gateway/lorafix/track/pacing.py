@@ -9,6 +9,7 @@ HOUR_S = 3600.0
 CORRECTIONS_UP_TO = 7  # messages in an hour; with four heartbeats and a change of zone, that makes twelve
 SHIFT = 0.1  # of the radius: a smaller shift is not worth a message
 WIDER, NARROWER = 1.1, 0.75  # nor is a radius between these shares of the last
+FIRST_WAIT_S = 5.0  # from a node's first message to a correction of that least size
 VAGUE = 3.0  # a last message with this many times the radius is always replaced
 SMALLEST_RADIUS_M = 0.05  # a noiseless site would otherwise report millimetres
 
@@ -23,26 +24,30 @@ class LastMessage:
         self.sent_s = -math.inf
         self._recent_s: list[float] = []  # when its messages were sent, since it last moved
 
-    def wants(self, new: Position, now_s: float) -> bool:
+    def due_s(self, new: Position, now_s: float) -> float:
+        """When to publish `new`. Infinite if it can wait for the heartbeat."""
         old = self.sent
         if old is None or _discrete_state(old) != _discrete_state(new):
-            return True
+            return now_s
         if old.x is None or old.y is None or new.x is None or new.y is None:
-            return False
+            return math.inf
         shift_m = math.dist((old.x, old.y), (new.x, new.y))
         if new.status == "anchor":
-            return shift_m > 0
+            return now_s if shift_m else math.inf
         old_m, new_m = (max(row.radius95 or 0, SMALLEST_RADIUS_M) for row in (old, new))
         if shift_m > max(old_m, new_m) or old_m > VAGUE * new_m:
-            return True
+            return now_s
         covered = shift_m < SHIFT * new_m and NARROWER < new_m / old_m < WIDER
         if covered and (old.status, old.other_zone) == (new.status, new.other_zone):
-            return False
+            return math.inf
+        if new.moving:
+            return now_s
         recent = sum(now_s - time_s < HOUR_S for time_s in self._recent_s)
-        # The first corrections must not use up the hour, so each further one needs a larger shift.
-        needed = SHIFT * recent**2 / CORRECTIONS_UP_TO
-        grown = abs(math.log(new_m / old_m))
-        return bool(new.moving) or (recent < CORRECTIONS_UP_TO and max(shift_m / new_m, grown) >= needed)
+        if recent >= CORRECTIONS_UP_TO:
+            return math.inf
+        # The first, rough estimates must not use up the hour, so waits double. A larger change waits less.
+        size = max(shift_m / new_m, abs(math.log(new_m / old_m)), SHIFT)
+        return self.sent_s + FIRST_WAIT_S * 2.0 ** (recent - 1) * SHIFT / size
 
     def note(self, new: Position, now_s: float) -> None:
         self._recent_s = [] if new.moving else [*self._recent_s[1 - CORRECTIONS_UP_TO :], now_s]

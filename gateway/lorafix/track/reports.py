@@ -26,6 +26,7 @@ RIVAL = 1 / 3  # of the zone's probability, from which another is shown as `othe
 class _Report:
     last: LastMessage = field(default_factory=LastMessage)
     latest: Position | None = None  # which the next message will carry
+    due_s: float = math.inf  # when `latest` is to be published as a correction
     time_s: float | None = None  # of the readings behind the last message, in calendar time
     battery_percent: int | None = None  # in the last message, which may be from an earlier run
     reason: str | None = None
@@ -70,9 +71,9 @@ class NodeReports:
             report.reconsidered_s = node.last_seen_s
 
     def tick(self, now_s: float) -> list[RosterEntry]:
-        """Publish changes of availability, and heartbeats. Returns the former anchors that are away.
+        """Publish changes of availability, heartbeats, and the corrections that have waited long enough.
 
-        Those have no position but one that the site no longer gives them.
+        Returns the former anchors that are away. Their only position is one that the site no longer gives.
         """
         time_s, former_anchors = self._calendar(now_s), []
         for node in self._roster:
@@ -94,12 +95,11 @@ class NodeReports:
                     self._publish(node, report, now_s)
                 elif node.id not in self._site.anchors:
                     former_anchors.append(node)
-            elif (
-                (now_s - report.last.sent_s >= HEARTBEAT_S or first_battery)
-                and not (report.restored or report.outdated)
-                and (anchor or (node.online and node.last_seen_s > report.last.sent_s))
-            ):
-                self._publish(node, report, now_s)
+            elif not (report.restored or report.outdated):
+                heartbeat = now_s - report.last.sent_s >= HEARTBEAT_S or first_battery
+                fresh = anchor or (node.online and node.last_seen_s > report.last.sent_s)
+                if (heartbeat and fresh) or (node.online and now_s >= report.due_s):
+                    self._publish(node, report, now_s)
         return former_anchors
 
     def offer(self, parts: list[Placed], now_s: float, reasons: Mapping[str, str] | None = None) -> None:
@@ -132,8 +132,8 @@ class NodeReports:
             if row.x is not None and row.status != "anchor":
                 likely = {zone_ids[k]: share for k, share in zip(zones[::-1], shares[::-1], strict=True)}
                 row = _with_hysteresis(row, report, likely, zone_ids[under], on_site, now_s)
-            report.latest = row
-            if report.outdated or report.last.wants(row, now_s):
+            report.latest, report.due_s = row, report.last.due_s(row, now_s)
+            if report.outdated or now_s >= report.due_s:
                 self._publish(node, report, now_s)
 
     def forget(self, node: RosterEntry) -> None:
@@ -165,7 +165,7 @@ class NodeReports:
             report.time_s, report.restored = time_s, False
         elif node.online or report.time_s is None:
             report.time_s, report.restored = self._calendar(node.last_seen_s), False
-        report.outdated = False
+        report.outdated, report.due_s = False, math.inf
         state = self.state(node)
         report.battery_percent = state.battery_percent
         self._emit(PositionChanged(time_s, state))
