@@ -173,6 +173,11 @@ class Daemon:
         return {"references": []}
 
     def start(self):
+        """Returns once the page has answered, or has reported that it cannot listen."""
+
+        def has_key():
+            return any(self.state.glob("*.json"))
+
         async def run():
             self._loop, self._task = asyncio.get_running_loop(), asyncio.current_task()
             self.output.handle(SiteChanged(time.time(), self.settings.to_site()))
@@ -182,9 +187,9 @@ class Daemon:
         self.output = WebOutput(self, self.reports.append, self.state)
         self._thread = threading.Thread(target=asyncio.run, args=[run()], daemon=True)
         self._thread.start()
-        until(
-            lambda: any("listen" in str(report) for report in self.reports) or list(self.state.glob("*.json"))
-        )
+        until(lambda: has_key() or any("listen" in str(report) for report in self.reports))
+        if has_key():  # it is saved before the server starts and logs that
+            self.get("/healthz")
         return self
 
     def stop(self):

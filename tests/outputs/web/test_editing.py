@@ -71,7 +71,7 @@ def test_a_pass_works_only_from_our_own_page(start):
 def test_the_command_prints_a_link_that_also_lets_its_holder_look(start):
     daemon = start(token=TOKEN)
     result = run_edit(daemon)
-    address, _, ticket = result.stdout.split()[-1].partition("#")  # the server's thread may log there too
+    address, _, ticket = result.stdout.strip().partition("#")
     assert (address, "10 minutes" in result.stderr, "horse" in result.output) == (
         daemon.url + "edit",
         True,
