@@ -8,8 +8,8 @@ from lorafix.config import load
 from tests.outputs.web.served import until
 
 # The middle of the pixels that are close to one of the style sheet's colours, or null if there are none.
-_FIND_COLOUR = """([id, name, opacity]) => {
-  const canvas = document.getElementById(id), {width, height} = canvas, box = canvas.getBoundingClientRect();
+_FIND_COLOUR = """(canvas, [name, opacity]) => {
+  const {width, height} = canvas, box = canvas.getBoundingClientRect();
   const hex = getComputedStyle(canvas).getPropertyValue(`--${name}`).trim();
   const wanted = [1, 3, 5].map((at) => parseInt(hex.slice(at, at + 2), 16));
   const {data} = canvas.getContext("2d").getImageData(0, 0, width, height);
@@ -33,16 +33,20 @@ def settle(page):
     page.evaluate(_TWO_FRAMES)
 
 
-def find(page, colour, canvas="drawing"):
+def _colour_on(page, canvas, colour, opacity):
+    """It waits for the canvas, which the page makes some time after it has loaded."""
     settle(page)
-    found = page.evaluate(_FIND_COLOUR, [canvas, colour, 150])
+    return page.locator(f"#{canvas}").evaluate(_FIND_COLOUR, [colour, opacity])
+
+
+def find(page, colour, canvas="drawing"):
+    found = _colour_on(page, canvas, colour, 150)
     return found and found[:2]
 
 
 def painted(page, colour, opacity):
     """How many pixels have that colour, at more than an opacity out of 255."""
-    settle(page)
-    return (page.evaluate(_FIND_COLOUR, ["drawing", colour, opacity]) or [0])[-1]
+    return (_colour_on(page, "drawing", colour, opacity) or [0])[-1]
 
 
 def scale_px_per_m(page):
