@@ -14,7 +14,7 @@ from click.testing import CliRunner
 from lorafix.cli import lorafix
 from lorafix.daemon.lock import read_note
 from lorafix.system.storage import state_directory
-from tests.support.broker import free_port
+from tests.support.broker import free_port, wait_for
 from tests.support.daemon import ROOT, THINGS, config, healthz, placed, warned
 
 HEALTH = f"{ROOT}/health"
@@ -199,6 +199,7 @@ def test_saved_positions_reach_an_empty_broker_at_once_in_todays_terms(broker, p
     daemon.until(lambda: placed(listener, THINGS))
     chatter.places = {}
     daemon.stop()
+    wait_for(lambda: listener.latest[f"{ROOT}/status"] == "offline")  # its last message
     before = listener.positions()["5"]
     assert before["latitude"] == pytest.approx(45, abs=0.001)
     broker.kill()
